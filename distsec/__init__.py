@@ -1,0 +1,41 @@
+"""Network security analytics on Ray.
+
+Names load on first use, so that importing the package loads neither Ray nor LightGBM.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from distsec.errors import InputError
+
+if TYPE_CHECKING:
+    from distsec.cluster.session import ray_session
+    from distsec.search.tune_searcher import SparrowSearch
+    from distsec.workflows.assess import assess
+    from distsec.workflows.demo import demo
+    from distsec.workflows.evaluate import evaluate
+    from distsec.workflows.load import load
+    from distsec.workflows.predict import predict
+    from distsec.workflows.tune import tune
+
+__all__ = [
+    "InputError",
+    "SparrowSearch",
+    "assess",
+    "demo",
+    "evaluate",
+    "load",
+    "predict",
+    "ray_session",
+    "tune",
+]
+
+_HOMES = {"SparrowSearch": "search.tune_searcher", "ray_session": "cluster.session"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("distsec")
+    if name not in __all__:
+        raise AttributeError(f"module 'distsec' has no attribute {name!r}")
+    return getattr(import_module(f"distsec.{_HOMES.get(name, f'workflows.{name}')}"), name)

@@ -1,0 +1,3 @@
+from distsec.cli import main
+
+main()

@@ -1,0 +1,109 @@
+"""A LightGBM classifier laid out for the compiled kernel."""
+
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+
+from distsec.boosting import kernel
+from distsec.boosting.lightgbm_text import Tree, parse_trees
+
+_ROWS_PER_THREAD = 8 * kernel.BLOCK
+
+
+class Forest:
+    """Gives what ``Booster.predict`` gives, with a column for each class even if there are two."""
+
+    def __init__(self, text: str) -> None:
+        model = parse_trees(text)
+        self.text, self.features, self._outputs = text, model.features, model.outputs
+        self.classes = max(2, model.outputs)
+        self._tables = _tables(model.trees)
+
+    def predict(self, x: np.ndarray, threads: int | None = None) -> np.ndarray:
+        """Class probabilities. By default a large batch uses as many threads as Arrow does."""
+        if x.ndim != 2 or x.shape[1] != self.features:
+            raise ValueError(f"expected {self.features} columns, not an array of shape {x.shape}")
+        x = np.asarray(x, dtype=np.float64)
+        out = np.empty((len(x), self.classes))
+
+        def score(first: int) -> None:
+            rows = np.array(x[first : first + _ROWS_PER_THREAD], order="C")
+            raw = np.empty((len(rows), self._outputs))
+            kernel.raw_scores(rows, raw, *self._tables)
+            out[first : first + len(rows)] = probabilities(raw)
+
+        starts = range(0, len(x), _ROWS_PER_THREAD)
+        threads = min(threads or pa.cpu_count(), len(starts))
+        if threads > 1:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(score, starts))
+        else:
+            for first in starts:
+                score(first)
+        return out
+
+
+def probabilities(raw: np.ndarray) -> np.ndarray:
+    """Raw scores (rows by outputs) to class probabilities. One output is the log odds."""
+    if raw.shape[1] == 1:
+        raw = np.hstack([np.zeros_like(raw), raw])
+    odds = np.exp(raw - raw.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _tables(trees: list[Tree]) -> tuple[np.ndarray, ...]:
+    """The arguments of ``kernel.raw_scores`` after ``x`` and ``out``."""
+    feature, threshold, parent, missing_left, leaf_values = (
+        np.concatenate([getattr(tree, field) for tree in trees])
+        for field in ("feature", "threshold", "parent", "missing_left", "leaf_values")
+    )
+    tree_start = np.cumsum([0, *(len(tree.parent) for tree in trees)])
+    # For each feature, the splits that send each set of categories left.
+    sets: dict[int, dict[tuple[int, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
+    numeric = np.ones(len(feature), dtype=bool)
+    for tree, start in zip(trees, tree_start, strict=False):
+        for split, codes in tree.left_categories.items():
+            sets[tree.feature[split]][tuple(codes.tolist())].append(start + split)
+            numeric[start + split] = False
+
+    lanes: list[tuple[int, int, int, int]] = []
+    split_lane = np.zeros(len(feature), dtype=np.uint32)
+    offset, limit = np.zeros((2, len(feature)), dtype=np.int64)
+    mask = np.full(len(feature), -1)
+    edges: list[float] = []
+    for column in np.unique(feature[numeric]).tolist():
+        splits = np.flatnonzero(numeric & (feature == column))
+        cuts, below = np.unique(threshold[splits], return_inverse=True)
+        # A missing value has code 0. Taking 1 off wraps it to the top, which sends it right.
+        offset[splits] = ~missing_left[splits]
+        limit[splits] = below + 1 - offset[splits]
+        split_lane[splits] = len(lanes)
+        padded = 2 ** len(cuts).bit_length() - 1  # The kernel's search halves evenly.
+        lanes.append((column, 0, len(edges), len(edges) + padded))
+        edges += cuts.tolist() + [np.inf] * (padded - len(cuts))
+    # Codes reach one above the highest limit, and must stay below the wrapped missing value.
+    largest = max((limit + offset).max(initial=0) + 1, np.diff(tree_start).max())
+    dtype = np.min_scalar_type(largest)
+
+    bits: list[int] = []
+    for column, by_set in sets.items():
+        known = max(max(codes, default=0) for codes in by_set) + 1
+        for number, (codes, members) in enumerate(by_set.items()):
+            if number % 8 == 0:  # One lane answers eight tests, a bit for each.
+                lanes.append((column, 1, len(bits), len(bits) + known + 1))
+                bits += [0xFF] * (known + 1)
+            bit = 1 << number % 8
+            for code in codes:
+                bits[lanes[-1][2] + code] &= ~bit
+            split_lane[members], mask[members] = len(lanes) - 1, bit
+    return (
+        np.array(lanes, dtype=np.int64).reshape(-1, 4),
+        np.array(edges, dtype=np.float64),
+        np.array(bits, dtype=np.uint8),
+        split_lane,
+        np.stack([parent, offset, mask, limit], axis=1).astype(dtype, order="C"),
+        tree_start,
+        leaf_values,
+    )

@@ -1,0 +1,102 @@
+"""Reads the trees out of a LightGBM model's text.
+
+Parsing here keeps LightGBM, and the second that it takes to import, out of scoring, and checks
+every index before the compiled kernel trusts it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A tree as the list of its splits, in the order in which it grew.
+
+    All rows start in leaf 0. Split ``s`` moves those rows of leaf ``parent[s]`` that go right
+    to the new leaf ``s + 1``.
+    """
+
+    parent: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    left_categories: dict[int, np.ndarray]
+    """For each categorical split, the codes that go left."""
+    leaf_values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Trees:
+    trees: list[Tree]
+    features: int
+    outputs: int
+    """Trees in a round: one for each class, or 1 for two classes."""
+
+
+def parse_trees(text: str) -> Trees:
+    """Raises ValueError for text that is damaged or uses what distsec never trains."""
+    body, found, _ = text.partition("\nend of trees")
+    header, *blocks = map(_fields, body.split("\nTree="))
+    try:
+        objective = header["objective"]
+        if not found or "average_output" in header:
+            raise ValueError("the forest is cut short or is no boosted model")
+        if objective != "binary sigmoid:1" and not objective.startswith("multiclass "):
+            raise ValueError(f"the objective {objective!r} is not supported")
+        features = int(header["max_feature_idx"]) + 1
+        outputs = int(header["num_tree_per_iteration"])
+        if outputs < 1 or len(blocks) % outputs:
+            raise ValueError("the forest's last round is incomplete")
+        return Trees([_tree(block, features) for block in blocks], features, outputs)
+    except (KeyError, IndexError, OverflowError) as error:
+        raise ValueError(f"the forest is malformed ({error!r})") from error
+
+
+def _fields(block: str) -> dict[str, str]:
+    return dict(line.partition("=")[::2] for line in block.splitlines())
+
+
+def _tree(fields: dict[str, str], features: int) -> Tree:
+    splits = int(fields["num_leaves"]) - 1
+
+    def array(name: str, dtype: type, length: int | None = splits) -> np.ndarray:
+        values = np.array(fields.get(name, "").split(), dtype=dtype)
+        if length is not None and len(values) != length:
+            raise ValueError(f"a tree's {name} has the wrong length")
+        return values
+
+    feature, decision = array("split_feature", np.int64), array("decision_type", np.int64)
+    threshold = array("threshold", np.float64)
+    categorical, missing_type = decision & 1 == 1, decision >> 2 & 3
+    if fields.get("is_linear", "0") != "0" or (missing_type[~categorical] == 1).any():
+        raise ValueError("linear trees and zero_as_missing are not supported")
+    if ((feature < 0) | (feature >= features)).any() or np.isnan(threshold).any():
+        raise ValueError("a tree splits on a feature or threshold that does not exist")
+    bounds, bits = array("cat_boundaries", np.int64, None), array("cat_threshold", np.uint32, None)
+    left_categories = {}
+    for split in np.flatnonzero(categorical).tolist():
+        at = int(threshold[split])
+        words = bits[bounds[at] : bounds[at + 1]].astype("<u4").view(np.uint8)
+        left_categories[split] = np.flatnonzero(np.unpackbits(words, bitorder="little"))
+    # A feature that had no missing value in training reads one as zero.
+    missing_left = np.where(missing_type == 2, decision & 2 == 2, threshold >= 0)
+    parent = _parents(
+        array("left_child", np.int64).tolist(), array("right_child", np.int64).tolist()
+    )
+    leaf_values = array("leaf_value", np.float64, splits + 1)
+    if not np.isfinite(leaf_values).all():
+        raise ValueError("a tree has a leaf that is not a number")
+    return Tree(parent, feature, threshold, missing_left, left_categories, leaf_values)
+
+
+def _parents(left: list[int], right: list[int]) -> np.ndarray:
+    """The leaf that each split divided. LightGBM leaves a leaf's number to its left child."""
+    parent = [0] * len(left)
+    for split, children in enumerate(zip(left, right, strict=True)):
+        for child, leaf in zip(children, (parent[split], split + 1), strict=True):
+            if child > split:
+                parent[child] = leaf
+            elif ~child != leaf:
+                raise ValueError("a tree's nodes are not in the order in which they grew")
+    return np.array(parent, dtype=np.int64)

@@ -1,0 +1,58 @@
+"""The rows that tuning works on, and the way it runs work in parallel."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from distsec.tables.splits import VALIDATION
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Training and validation rows, with identical ones merged into a weight."""
+
+    x: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    part: np.ndarray
+    categories: Sequence[int]
+    """For each column how many categories it has; 0 for numbers."""
+    classes: int
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return replace(
+            self, x=self.x[rows], y=self.y[rows], weight=self.weight[rows], part=self.part[rows]
+        )
+
+    def hold_out(self, fold: int = VALIDATION) -> tuple["Rows", "Rows"]:
+        """The rows outside a fold, and those in it."""
+        return self.take(self.part != fold), self.take(self.part == fold)
+
+    def sample(self, most: int, seed: int) -> "Rows":
+        """At most about ``most`` rows. Small classes stay whole; weights keep the class shares."""
+        counts = np.bincount(self.y, minlength=self.classes)
+        chance = np.minimum(1, np.maximum(most / len(self), 200 / np.maximum(counts, 1)))[self.y]
+        kept = np.random.default_rng(seed).random(len(self)) < chance
+        return replace(self, weight=self.weight / chance).take(kept)
+
+    def prior(self) -> np.ndarray:
+        counts = np.maximum(np.bincount(self.y, self.weight, self.classes), 1)
+        return counts / counts.sum()
+
+
+class Tasks(Protocol):
+    """Runs functions in parallel. A handle passed as an argument arrives as its value."""
+
+    cpus: int
+    """CPUs reserved for each task."""
+
+    def share(self, value: Any) -> Any: ...
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
+
+    def gather(self, handles: Sequence[Any]) -> list[Any]: ...

@@ -1,0 +1,152 @@
+"""Feature optimisation: fuse the weights, sweep a threshold, let validation choose."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from distsec.boosting import fusion
+from distsec.boosting.feature_map import FeatureMap, Projection, Route
+from distsec.boosting.fitting import Fitter
+from distsec.boosting.ica import fit_projection
+from distsec.boosting.objective import Objective, Outcome, best_accuracy, outcomes
+from distsec.boosting.rows import Rows, Tasks
+from distsec.models.folder import Stored
+
+THRESHOLDS = (0.01, 0.03, 0.06, 0.10, 0.14, 0.19, 0.25, 0.33, 0.40)
+"""The paper's Table 2, applied to the mean of the three scaled weights."""
+MARGIN = 0.01
+"""What a candidate must gain over all columns. The best of many noisy scores gains some by luck."""
+_SAMPLE = 15_000
+_PROBE = {"num_leaves": 24, "learning_rate": 0.3, "lambda_l2": 10.0, "min_child_samples": 5}
+_PROBE_ROUNDS = 20
+
+
+class Weight(Stored):
+    name: str
+    mrmr: float
+    spearman: float
+    xgboost: float
+    fused: float
+
+
+class Candidate(Stored):
+    route: Route
+    threshold: float
+    features: int
+    accuracy: float
+    macro_f1: float
+    chosen: bool
+
+
+class Selection(Stored):
+    chosen: FeatureMap
+    weights: dict[Route, list[Weight]]
+    """Of the input columns (``fused``) and of the ICA components (``paper``)."""
+    sweep: list[Candidate]
+
+
+class _Subset(NamedTuple):
+    route: Route
+    threshold: float
+    keep: list[int]
+
+
+def select_features(
+    rows: Rows,
+    names: Sequence[str],
+    mode: Literal["auto", "all", "paper"],
+    objective: Objective,
+    tasks: Tasks,
+    seed: int,
+) -> Selection:
+    """Weights and projections come from training rows; validation rows only judge."""
+    train, held = (tasks.share(part.sample(_SAMPLE, seed)) for part in rows.hold_out())
+    spaces: dict[Route, list[Any]] = {} if mode == "paper" else {"fused": [train, held]}
+    if mode != "all":
+        projection = tasks.submit(fit_projection, train, seed)
+        spaces["paper"] = [tasks.submit(_projected, part, projection) for part in (train, held)]
+    views = {
+        route: [
+            tasks.submit(fusion.xgboost_weights, space, tasks.cpus, seed),
+            tasks.submit(fusion.mrmr_weights, space),
+            tasks.submit(fusion.spearman_weights, space),
+        ]
+        for route, (space, _) in spaces.items()
+    }
+    weights = {
+        route: _fused(tasks.gather(handles), names if route == "fused" else None)
+        for route, handles in views.items()
+    }
+    if mode == "all":
+        everything = FeatureMap(route="all", keep=list(range(len(names))))
+        return Selection(chosen=everything, weights=weights, sweep=[])
+
+    tried = [
+        (subset, spaces[route]) for route in spaces for subset in _sweep(route, weights[route])
+    ]
+    results = tasks.gather(
+        [tasks.submit(_probe, *space, subset.keep, tasks.cpus, seed) for subset, space in tried]
+    )
+    top = best_accuracy(outcome for result in results for outcome in result)
+    scored = [
+        (subset, objective.best(result, top))
+        for (subset, _), result in zip(tried, results, strict=True)
+    ]
+    winner, _ = max(
+        scored, key=lambda pair: objective.score(pair[1], top) + MARGIN * (pair[0].route == "all")
+    )
+    chosen = FeatureMap(
+        route=winner.route,
+        keep=winner.keep,
+        projection=tasks.gather([projection])[0] if winner.route == "paper" else None,
+    )
+    sweep = [
+        Candidate(
+            route=subset.route,
+            threshold=subset.threshold,
+            features=len(subset.keep),
+            accuracy=best.accuracy,
+            macro_f1=best.macro_f1,
+            chosen=subset is winner,
+        )
+        for subset, best in scored
+    ]
+    return Selection(chosen=chosen, weights=weights, sweep=sweep)
+
+
+def _sweep(route: Route, weights: list[Weight]) -> list[_Subset]:
+    """The distinct subsets that the thresholds leave; for input columns, all of them too."""
+    subsets = [_Subset("all", 0.0, list(range(len(weights))))] if route == "fused" else []
+    for threshold in THRESHOLDS:
+        keep = [j for j, weight in enumerate(weights) if weight.fused >= threshold]
+        if keep and all(keep != subset.keep for subset in subsets):
+            subsets.append(_Subset(route, threshold, keep))
+    return subsets
+
+
+def _fused(views: list[np.ndarray], names: Sequence[str] | None) -> list[Weight]:
+    scaled = np.array([fusion.unit_scaled(view) for view in views]).T.tolist()
+    return [
+        Weight(
+            name=names[j] if names else f"component {j + 1}",
+            xgboost=xgboost,
+            mrmr=mrmr,
+            spearman=spearman,
+            fused=(xgboost + mrmr + spearman) / 3,
+        )
+        for j, (xgboost, mrmr, spearman) in enumerate(scaled)
+    ]
+
+
+def _projected(rows: Rows, projection: Projection) -> Rows:
+    x = projection.apply(rows.x, rows.categories)
+    return replace(rows, x=x, categories=[0] * x.shape[1])
+
+
+def _probe(train: Rows, held: Rows, keep: list[int], threads: int, seed: int) -> list[Outcome]:
+    subset = FeatureMap(route="fused", keep=keep)
+    fitter = Fitter(subset.rows(train), subset.rows(held), threads=threads, seed=seed)
+    rounds, probabilities = next(fitter.stages(_PROBE, [_PROBE_ROUNDS]))
+    return outcomes(probabilities, held, train.prior(), rounds)

@@ -1,0 +1,36 @@
+"""The ``distsec`` command. Each command imports its workflow only when it runs."""
+
+from typing import Annotated
+
+import typer
+
+import distsec
+from distsec.cli import assess, demo, evaluate, predict, tune
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (demo.demo, tune.tune, predict.predict, evaluate.evaluate, assess.assess):
+    app.command()(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"distsec {distsec.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _distsec(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Network security analytics on Ray: from flow records to situation values."""
+
+
+def main() -> None:
+    app(prog_name="distsec")

@@ -1,0 +1,103 @@
+"""The contract that every command keeps: results on stdout, all else on stderr, exit statuses."""
+
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from distsec.errors import InputError
+
+Result = Mapping[str, Any]
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def run(
+    work: Callable[..., Result],
+    show: Callable[[Result], None],
+    options: Mapping[str, Any],
+    interrupted: str = "Interrupted.",
+) -> None:
+    """Call a workflow with a command's options, and print its result."""
+    from distsec.storage import to_json
+
+    arguments = dict(options)
+    as_json = arguments.pop("json")
+    try:
+        with _stdout_to_stderr(), _stoppable():
+            result = work(**arguments)
+    except InputError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        raise typer.Exit(2) from None
+    except KeyboardInterrupt:
+        print(interrupted, file=sys.stderr)
+        raise typer.Exit(130) from None
+    if as_json:
+        sys.stdout.buffer.write(to_json(result).encode() + b"\n")
+        return
+    show(result)
+    for note in result["notes"]:
+        say(f"Note: {note}")
+    if "report" in result:
+        say(f"Report: {result['report']}")
+
+
+def printable(text: str) -> str:
+    """Text from a file must not steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Prints text as it is, and folds it only for a terminal."""
+    wide = None if (sys.stderr if stderr else sys.stdout).isatty() else 200
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=wide)
+
+
+def say(text: str) -> None:
+    console().print(printable(text), soft_wrap=True)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], text: Iterable[int] = (0,)) -> None:
+    """Print a table. The columns in ``text`` align left, and the others right."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for i, name in enumerate(header):
+        grid.add_column(printable(name), justify="left" if i in text else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(printable, row))
+    console().print(grid, "")
+
+
+def share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}"
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Whatever a library prints, in Python or in C, stays out of the result."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """SIGTERM unwinds like Ctrl-C, so that partial files are removed."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,41 @@
+import distsec
+from distsec.cli import flags
+from distsec.cli.console import Result, run, say, share, table
+
+
+def evaluate(
+    model: flags.Model,
+    data: flags.Data,
+    label: flags.Label = None,
+    benign: flags.Benign = None,
+    json: flags.Json = False,
+) -> None:
+    """Test a saved model on labelled flows: per-class recall and false alarms."""
+    run(lambda **options: distsec.evaluate(**options), _show, locals())
+
+
+def show_classes(figures: Result) -> None:
+    table(
+        ["Class", "Rows", "Precision", "Recall", "F1", "False alarms"],
+        [
+            [
+                name,
+                f"{each['rows']:,}",
+                *(share(each[key]) for key in ("precision", "recall", "f1")),
+                "-" if each["false_alarms"] is None else f"{each['false_alarms']:,}",
+            ]
+            for name, each in figures["per_class"].items()
+        ],
+    )
+    say(
+        f"False-alarm rate {share(figures['false_alarm_rate'])}; "
+        f"attacks detected {share(figures['detection_rate'])}."
+    )
+
+
+def _show(result: Result) -> None:
+    show_classes(result)
+    say(
+        f"Accuracy {share(result['accuracy'])}; macro-F1 {share(result['macro_f1'])}; "
+        f"{result['rows']:,} rows."
+    )

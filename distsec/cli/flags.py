@@ -1,0 +1,37 @@
+"""Arguments and options that several commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def option(metavar: str, text: str, panel: str | None = None) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+DATA_PANEL, SCALE_PANEL = "Columns", "Situation scale"
+
+Model = Annotated[str, typer.Argument(help="A run folder, or the model folder in it.")]
+Data = Annotated[list[str], typer.Argument(help="CSV or Parquet files of flows.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of tables.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run that --out holds.")]
+Seed = Annotated[int | None, option("S", "Seed of every random choice. Default: 0.")]
+Address = Annotated[
+    str | None,
+    option("HOST:PORT", "Join this Ray cluster. Default: RAY_ADDRESS, or a private Ray."),
+]
+Label = Annotated[
+    str | None, option("COL", "The class column. Default: found by name.", DATA_PANEL)
+]
+Time = Annotated[str | None, option("COL", "The time column. Default: found.", DATA_PANEL)]
+Source = Annotated[str | None, option("COL", "The source host column. Default: found.", DATA_PANEL)]
+DateOrder = Annotated[str | None, option("dmy|mdy", "How to read 03/04/2024.", DATA_PANEL)]
+Benign = Annotated[str | None, option("CLASS", "The benign class. Default: found.", SCALE_PANEL)]
+Threats = Annotated[
+    str | None,
+    option("FILE", "Each class's impact: CSV (class,impact), JSON or YAML.", SCALE_PANEL),
+]
+Levels = Annotated[
+    str | None,
+    option("A,B,C,D", "Where guarded, elevated, high and severe begin (1.5,3,5,7).", SCALE_PANEL),
+]

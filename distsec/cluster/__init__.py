@@ -1,0 +1,1 @@
+"""Starting a private local Ray, or joining a cluster."""

@@ -1,0 +1,37 @@
+"""Every use of a private Ray name. ``pyproject.toml`` bounds Ray to the version checked here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants, services, worker
+from ray._raylet import AuthenticationTokenLoader
+
+
+@contextmanager
+def loopback_without_api_server() -> Iterator[None]:
+    """Make ``ray.init`` bind to loopback and leave out the process that calls the outside.
+
+    The API server asks three cloud metadata services who hosts the machine, whatever the usage
+    statistics setting is. Tune, Train, Data and Serve do not need it. Ray reads the loopback
+    switch when it is imported, which may have happened already.
+    """
+    with (
+        patch.object(services, "start_api_server", return_value=(None, None)),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+    ):
+        yield
+
+
+def forget_token() -> None:
+    """Make Ray read ``RAY_AUTH_TOKEN`` again; it keeps the first one that it sees."""
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def node_process_ids() -> list[int]:
+    """The processes that ``ray.init`` started directly, if it started a node."""
+    node = worker._global_node if ray.is_initialized() else None
+    if node is None:
+        return []
+    return [info.process.pid for infos in node.all_processes.values() for info in infos]

@@ -1,0 +1,182 @@
+"""A Ray to work on, for the length of a ``with`` block."""
+
+import logging
+import os
+import secrets
+import socket
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import psutil
+
+from distsec.errors import InputError
+
+_PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name: bind to loopback, on Linux too.
+    "RAY_AUTH_MODE": "token",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+_LONGEST_TEMP_PATH = 20  # Ray's socket paths add 80 bytes, and may be 103 in all.
+
+
+@contextmanager
+def ray_session(address: str | None = None, *, log_file: str | None = None) -> Iterator[None]:
+    """Use the Ray that this process is connected to, join one, or start a private one.
+
+    A cluster is joined if ``address`` or ``RAY_ADDRESS`` names it. A private Ray listens on
+    loopback, demands a random token, makes no outside request, and is gone after the block.
+    Ray's log messages go to ``log_file`` if that is given.
+    """
+    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    import ray
+
+    with _ray_log(log_file):
+        if ray.is_initialized():
+            yield
+        else:
+            with _private() if address == "local" else _joined(address):
+                yield
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for a block."""
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def slots(cpus: int) -> int:
+    """How many pieces of work the live nodes can run at once, with ``cpus`` for each."""
+    import ray
+
+    nodes = [node for node in ray.nodes() if node["Alive"]]
+    return sum(int(node["Resources"].get("CPU", 0)) // cpus for node in nodes)
+
+
+class RayTasks:
+    """Runs plain functions as parallel Ray tasks, so that their modules need not import Ray."""
+
+    def __init__(self, cpus: int = 1) -> None:
+        self.cpus = cpus
+
+    def share(self, value: Any) -> Any:
+        import ray
+
+        return ray.put(value)
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        import ray
+
+        return ray.remote(num_cpus=self.cpus)(function).remote(*arguments)
+
+    def gather(self, handles: Sequence[Any]) -> list[Any]:
+        import ray
+
+        return ray.get(list(handles))
+
+
+@contextmanager
+def _private() -> Iterator[None]:
+    import ray
+
+    from distsec.cluster import ray_private
+
+    parent = tempfile.gettempdir()
+    with ExitStack() as stack:
+        stack.callback(ray_private.forget_token)
+        stack.enter_context(environment({**_PRIVATE, "RAY_AUTH_TOKEN": secrets.token_hex(32)}))
+        temp = stack.enter_context(
+            tempfile.TemporaryDirectory(
+                prefix="ray",
+                dir=parent if len(parent.encode()) <= _LONGEST_TEMP_PATH else "/tmp",
+                ignore_cleanup_errors=True,
+            )
+        )
+        stack.enter_context(ray_private.loopback_without_api_server())
+        stack.callback(_stop_node)
+        ray_private.forget_token()
+        ray.init(
+            address="local",
+            include_dashboard=False,
+            log_to_driver=False,
+            _temp_dir=temp,
+        )
+        yield
+
+
+def _stop_node() -> None:
+    """Shut Ray down, then end the workers and agents of this node that outlive it."""
+    import ray
+
+    from distsec.cluster import ray_private
+
+    family: list[psutil.Process] = []
+    for pid in ray_private.node_process_ids():
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(pid)
+            family += [process, *process.children(recursive=True)]
+    try:
+        ray.shutdown()
+    finally:
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    import ray
+
+    if address != "auto":
+        _require_listener(address)
+    try:
+        ray.init(address=address, log_to_driver=False)
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        ray.shutdown()
+        raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _require_listener(address: str) -> None:
+    """Ray retries a dead address for minutes."""
+    try:
+        parts = urlsplit(f"//{address}")
+        if "://" in address or not parts.hostname or not parts.port:
+            raise ValueError("it is not HOST:PORT")
+        socket.create_connection((parts.hostname, parts.port), timeout=5).close()
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Ray cluster answers at {address} ({error}). Give --address or RAY_ADDRESS as "
+            "the head's HOST:PORT, or neither for a private local Ray."
+        ) from error
+
+
+@contextmanager
+def _ray_log(file: str | None) -> Iterator[None]:
+    if file is None:
+        yield
+        return
+    handler = logging.FileHandler(file, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logger = logging.getLogger("ray")
+    before = logger.handlers, logger.propagate
+    logger.handlers, logger.propagate = [handler], False
+    try:
+        yield
+    finally:
+        logger.handlers, logger.propagate = before
+        handler.close()

@@ -1,0 +1,14 @@
+"""The one error that means "the input needs mending"."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A user's mistake. The message names the cause and the mend; the CLI exits with 2."""
+
+
+def listing(names: Iterable[object], most: int = 10) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest

@@ -1,0 +1,1 @@
+"""What every kind of model shares: the folder format, the scoring protocol, the metrics."""

@@ -1,0 +1,111 @@
+"""The model folder: a versioned manifest, and text files that it lists with their hashes."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
+
+from distsec.errors import InputError
+from distsec.storage import Location
+from distsec.tables.schema import Schema
+
+FORMAT_VERSION = 1
+_MANIFEST = "manifest.json"
+
+
+def _finite_array(value: Any) -> np.ndarray:
+    try:
+        array = np.asarray(value, dtype=np.float64)
+    except TypeError as error:
+        raise ValueError("not an array of numbers") from error
+    if not np.isfinite(array).all():
+        raise ValueError("not an array of finite numbers")
+    return array
+
+
+Array = Annotated[np.ndarray, PlainValidator(_finite_array), PlainSerializer(np.ndarray.tolist)]
+"""A float64 array that is stored as nested JSON lists, exactly."""
+
+
+class Stored(BaseModel):
+    """A part of a model that is stored as JSON."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Manifest(Stored):
+    format_version: int = FORMAT_VERSION
+    kind: Literal["situation"]
+    written_by: str = ""
+    inputs: Schema
+    label: str
+    """The class column of the training data."""
+    classes: list[str]
+    privacy: None = None
+    """The privacy guarantee; None if the model has none."""
+    synthetic: bool = False
+    """Whether the model was trained on generated data."""
+    files: dict[str, str] = {}
+    """The SHA-256 of each other file in the folder."""
+
+
+def write_model(folder: Location, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    """Write a model folder, which appears whole or not at all."""
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    complete = manifest.model_copy(
+        update={"files": hashes, "written_by": f"distsec {version('distsec')}"}
+    )
+    with folder.staged() as twin:
+        for name, content in files.items():
+            (twin / name).write_bytes(content)
+        (twin / _MANIFEST).write_json(complete.model_dump())
+        folder.remove()
+
+
+def read_model(place: Location) -> tuple[Manifest, dict[str, bytes]]:
+    """The manifest and verified files of a model folder, or of the one in a run folder."""
+    if not place.is_folder():
+        state = "is a file" if place.exists() else "does not exist"
+        raise InputError(f"{place} {state}. MODEL is a run folder or the model folder in it.")
+    folder = place / "model" if (place / "model").is_folder() else place
+    if not (folder / _MANIFEST).exists():
+        raise InputError(
+            f"{folder} holds no model: {_MANIFEST} is missing. If its run was interrupted, "
+            "finish it with `distsec tune --resume`."
+        )
+    manifest = _read_manifest(folder)
+    files = {}
+    for name, expected in manifest.files.items():
+        if "/" in name or not (folder / name).exists():
+            raise damaged(folder, f"{name} is missing")
+        files[name] = (folder / name).read_bytes()
+        if hashlib.sha256(files[name]).hexdigest() != expected:
+            raise damaged(folder, f"{name} does not match its checksum")
+    return manifest, files
+
+
+def damaged(folder: Location, reason: str) -> InputError:
+    return InputError(f"The model in {folder} is damaged: {reason}. Copy or tune it again.")
+
+
+def _read_manifest(folder: Location) -> Manifest:
+    content = (folder / _MANIFEST).read_bytes()
+    try:
+        document = json.loads(content)
+        newer = document["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(folder, f"{_MANIFEST} is not a manifest") from error
+    if newer:
+        raise InputError(
+            f"The model in {folder} has format version {document['format_version']}, newer than "
+            f"this distsec reads ({FORMAT_VERSION}). Upgrade distsec."
+        )
+    try:
+        return Manifest.model_validate(document)
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"]))
+        raise damaged(folder, f"{_MANIFEST} has a wrong or missing {field!r}") from error

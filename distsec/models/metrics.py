@@ -1,0 +1,78 @@
+"""Classification figures, all from confusion matrices (true class by predicted class)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+
+def confusion(
+    y: np.ndarray, predicted: np.ndarray, classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    return np.bincount(y * classes + predicted, weights, classes**2).reshape(classes, classes)
+
+
+def accuracy(matrix: np.ndarray) -> float:
+    return float(np.trace(matrix) / matrix.sum())
+
+
+def macro_f1(matrix: np.ndarray) -> float:
+    """The mean F1 of the classes that occur or are predicted, as in scikit-learn."""
+    both = matrix.sum(axis=0) + matrix.sum(axis=1)
+    return float(np.mean(2 * np.diag(matrix)[both > 0] / both[both > 0]))
+
+
+def summary(matrix: np.ndarray, classes: Sequence[str], benign: str | None) -> dict[str, Any]:
+    """Overall and per-class figures. A ratio with nothing to divide by is None."""
+    true, called, hits = matrix.sum(axis=1), matrix.sum(axis=0), np.diag(matrix)
+    false_alarm_rate = detection_rate = None
+    if benign is not None:
+        b = classes.index(benign)
+        attacks = true.sum() - true[b]
+        false_alarm_rate = _ratio(true[b] - hits[b], true[b])
+        detection_rate = _ratio(attacks - (called[b] - hits[b]), attacks)
+    return {
+        "rows": int(matrix.sum()),
+        "accuracy": accuracy(matrix),
+        "macro_f1": macro_f1(matrix),
+        "false_alarm_rate": false_alarm_rate,
+        "detection_rate": detection_rate,
+        "per_class": {
+            name: {
+                "rows": int(true[k]),
+                "precision": _ratio(hits[k], called[k]),
+                "recall": _ratio(hits[k], true[k]),
+                "f1": _ratio(2 * hits[k], true[k] + called[k]),
+                "false_alarms": None if benign in (None, name) else int(matrix[b, k]),
+            }
+            for k, name in enumerate(classes)
+        },
+        "confusion": {"classes": list(classes), "counts": matrix.astype(np.int64).tolist()},
+    }
+
+
+def ceiling(groups: np.ndarray, y: np.ndarray) -> float:
+    """The best accuracy that any classifier can have, given identical rows of different classes."""
+    pairs, counts = np.unique(groups * (y.max() + 1) + y, return_counts=True)
+    most = np.zeros(groups.max() + 1, dtype=np.int64)
+    np.maximum.at(most, pairs // (y.max() + 1), counts)
+    return float(most.sum() / len(y))
+
+
+def intervals(
+    y: np.ndarray, predicted: np.ndarray, groups: np.ndarray, classes: int, seed: int
+) -> dict[str, list[float]]:
+    """90% bootstrap intervals. Identical rows are drawn together: they are one observation."""
+    rng = np.random.default_rng(seed)
+    distinct, groups = np.unique(groups, return_inverse=True)
+    figures = []
+    for _ in range(300):
+        drawn = np.bincount(rng.integers(len(distinct), size=len(distinct)), None, len(distinct))
+        matrix = confusion(y, predicted, classes, drawn[groups])
+        figures.append((accuracy(matrix), macro_f1(matrix)))
+    bounds = np.quantile(figures, [0.05, 0.95], axis=0).T.tolist()
+    return {"accuracy_interval": bounds[0], "macro_f1_interval": bounds[1]}
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

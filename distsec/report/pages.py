@@ -1,0 +1,36 @@
+"""A report is a function of a command's result, so it can be drawn again from metrics.json."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+
+from distsec.report.plots import LEVEL_COLOURS, convergence_plot, timeline_plot
+from distsec.situation.scale import LEVELS
+from distsec.situation.windows import THIN
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("distsec.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(
+    percent=lambda share: "–" if share is None else f"{share:.1%}",
+    fixed=lambda value, digits=3: "–" if value is None else f"{value:,.{digits}f}",
+)
+_TEMPLATES.globals.update(
+    timeline_plot=timeline_plot,
+    convergence_plot=convergence_plot,
+    level_colours=dict(zip(LEVELS, LEVEL_COLOURS, strict=True)),
+    thin=THIN,
+)
+
+
+def tune_page(result: Mapping[str, Any]) -> str:
+    return _TEMPLATES.get_template("tune.html").render(r=result)
+
+
+def assess_page(result: Mapping[str, Any]) -> str:
+    return _TEMPLATES.get_template("assess.html").render(r=result)

@@ -1,0 +1,155 @@
+"""Plots as inline SVG."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import matplotlib.dates
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+LEVEL_COLOURS = ("#2e8b57", "#8fb339", "#e0a800", "#e8702a", "#c62828")
+_INK, _BLUE = "#26303b", "#2563b0"
+_MOST_WINDOWS = 1500
+_MOST_CLASSES = 9
+_STYLE: Any = {
+    "svg.fonttype": "none",  # Text stays text, in the browser's fonts.
+    "text.parse_math": False,  # A $ in a class name is a $.
+    "font.size": 9.5,
+    "text.color": _INK,
+    "axes.edgecolor": "#aab2bd",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+def timeline_plot(assessment: Mapping[str, Any]) -> Markup:
+    """Situation value with its interval, threat load and attack shares, on one time axis."""
+    windows = assessment.get("overall", assessment["windows"])
+    timed = isinstance(windows[0]["start"], str)
+    starts = np.array(
+        [np.datetime64(w["start"][:-1]).astype(int) if timed else w["start"] for w in windows]
+    )
+    size = assessment["window_size"]
+    if len(windows) > _MOST_WINDOWS:  # Keep each stretch's heaviest window, so no burst is lost.
+        size *= int(np.ceil((np.ptp(starts) / size + 1) / _MOST_WINDOWS))
+        pairs = sorted(zip(starts // size * size, windows, strict=True), key=_by_load)
+        kept = dict(sorted(dict(pairs).items()))
+        starts, windows = np.array(list(kept)), list(kept.values())
+    # Three points a window: its two ends, then a break unless the next one adjoins it.
+    edges = np.column_stack([starts, starts + size, starts + size]).ravel()
+    x = edges.astype("datetime64[s]") if timed else edges
+    gap = np.append(np.diff(starts) > size, True)
+
+    def steps(values: Sequence[float]) -> np.ndarray:
+        return np.column_stack([values, values, np.where(gap, np.nan, values)]).ravel()
+
+    def series(key: str) -> np.ndarray:
+        return steps([window[key] for window in windows])
+
+    with _figure(6.4) as figure:
+        top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[2.3, 1, 1.2])
+        highest = max(assessment["impacts"].values())
+        _level_bands(top, assessment["levels"], highest)
+        top.fill_between(
+            x, series("low"), series("high"), color=_BLUE, alpha=0.25, lw=0, label="90% interval"
+        )
+        top.plot(x, series("situation"), color=_BLUE, lw=1.5, label="estimate")
+        if "true" in windows[0]:
+            top.plot(x, series("true"), color=_INK, lw=0.9, ls=":", label="from the true classes")
+        if thin := [i for i, window in enumerate(windows) if window["thin"]]:
+            values = [windows[i]["situation"] for i in thin]
+            top.plot(x[::3][thin], values, "o", ms=3.5, mfc="white", mec=_INK, label="thin window")
+        top.set(ylabel="Situation value", ylim=(0.7, highest + 0.3))
+        top.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0.2)
+        middle.fill_between(x, 0, series("threat_load"), color=LEVEL_COLOURS[-1], alpha=0.75, lw=0)
+        middle.set(ylabel="Threat load", ylim=(0, None))
+        shares = _attack_shares(windows, assessment["benign"])
+        areas = bottom.stackplot(x, [steps(share) for share in shares.values()], lw=0)
+        bottom.set(ylabel="Attack shares", ylim=(0, 1))
+        figure.legend(areas, list(shares), loc="outside lower center", ncols=5)
+        bottom.set_xlabel("Time (UTC)" if timed else "Flows, in file order")
+        bottom.margins(x=0)
+        if timed:
+            locator = bottom.xaxis.get_major_locator()
+            bottom.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator))
+        return _svg(figure)
+
+
+def convergence_plot(result: Mapping[str, Any]) -> Markup:
+    """Each trial's objective, and the best so far."""
+    history = result["history"]
+    number = np.array([trial["number"] + 1 for trial in history])
+    score = np.array([trial["score"] for trial in history])
+    whole = np.array([trial["status"] == "complete" for trial in history])
+    floor = max(score.min(), score.max() - 3 * (score.max() - np.median(score)) - 0.01)
+    shown = np.maximum(score, floor)
+    with _figure(3.0) as figure:
+        axes = figure.subplots()
+        axes.step(
+            number, np.maximum.accumulate(shown), where="post", color=_INK, label="best so far"
+        )
+        for rows, style, label in (
+            (whole & (score >= floor), {"marker": "o", "color": _BLUE}, "trial"),
+            (~whole & (score >= floor), {"marker": "x", "color": "#8a94a0"}, "stopped early"),
+            (score < floor, {"marker": "v", "color": "#c3c9d1"}, "below the axis"),
+            (
+                number == result["best_trial"] + 1,
+                {"marker": "*", "color": "#c62828", "ms": 13},
+                "chosen",
+            ),
+        ):
+            if rows.any():
+                axes.plot(number[rows], shown[rows], ls="", label=label, **style)  # type: ignore[arg-type]
+        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+        axes.set(xlabel="Trial", ylabel="Validation objective")
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.2)
+        return _svg(figure)
+
+
+def _by_load(pair: tuple[int, Mapping[str, Any]]) -> float:
+    return pair[1]["threat_load"]
+
+
+def _level_bands(axes: Axes, levels: Mapping[str, float], highest: float) -> None:
+    starts = list(levels.values())
+    for name, low, high, colour in zip(
+        levels, starts, [*starts[1:], highest], LEVEL_COLOURS, strict=True
+    ):
+        if low < highest:
+            high = min(high, highest)
+            axes.axhspan(low, high, color=colour, alpha=0.1, lw=0)
+            axes.text(
+                1.005, (low + high) / 2, name, va="center", transform=axes.get_yaxis_transform()
+            )
+
+
+def _attack_shares(windows: Sequence[Mapping[str, Any]], benign: str | None) -> dict[str, Any]:
+    names = [name for name in windows[0]["shares"] if name != benign]
+    shares = {name: np.array([window["shares"][name] for window in windows]) for name in names}
+    names.sort(key=lambda name: -shares[name].sum())
+    shown = {name: shares[name] for name in names[:_MOST_CLASSES]}
+    if rest := names[_MOST_CLASSES:]:
+        shown[f"{len(rest)} others"] = np.sum([shares[name] for name in rest], axis=0)
+    return shown
+
+
+@contextmanager
+def _figure(height: float) -> Iterator[Figure]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text.
+        yield Figure(figsize=(10, height), layout="constrained")
+
+
+def _svg(figure: Figure) -> Markup:
+    text = io.StringIO()
+    figure.savefig(
+        text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
+    return Markup(text.getvalue()[text.getvalue().index("<svg") :])  # Matplotlib escapes its text.

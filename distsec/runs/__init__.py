@@ -1,0 +1,1 @@
+"""Run folders and the journal that lets a run resume."""

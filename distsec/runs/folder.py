@@ -1,0 +1,138 @@
+"""A run folder. ``run.json`` is written last, and marks the run as finished."""
+
+import json
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import filelock
+
+from distsec.errors import InputError, listing
+from distsec.runs.journal import Journal
+from distsec.storage import Location
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("distsec", "ray", "lightgbm", "numpy", "pyarrow", "scikit-learn", "numba")
+# What a run replaces, the mark of a finished run first. Nothing else is ever removed.
+_OWN = (
+    "run.json",
+    "config.json",
+    "journal.jsonl",
+    "model",
+    "metrics.json",
+    "report.html",
+    "split.csv",
+    "windows.csv",
+)
+
+
+class RunFolder:
+    def __init__(self, uri: str, command: str) -> None:
+        self.root = Location.of(uri)
+        self.command = command
+
+    @property
+    def finished(self) -> bool:
+        return (self.root / "run.json").exists()
+
+    @property
+    def report(self) -> Location:
+        return self.root / "report.html"
+
+    def check(self, *, overwrite: bool, resume: bool = False) -> None:
+        """Refuse, before any work, a folder that the run would not be allowed to write."""
+        if self.root.exists() and not self.root.is_folder():
+            raise InputError(f"--out {self.root} is a file. Name a folder.")
+        present = [name for name in _OWN if (self.root / name).exists()]
+        if not present:
+            return
+        command = self.recorded().get("command")
+        if command is None:
+            raise InputError(
+                f"{self.root} is no run folder but holds {listing(present)}, which a run would "
+                "replace. Choose another --out."
+            )
+        if command != self.command:
+            raise InputError(f"{self.root} holds a run of `{command}`. Choose another --out.")
+        if overwrite or resume:
+            return
+        if self.finished:
+            raise InputError(
+                f"{self.root} holds a finished run. Choose another --out, or pass --overwrite."
+            )
+        if "journal.jsonl" in present:
+            raise InputError(
+                f"{self.root} holds an unfinished run. Pass --resume to continue it, or "
+                "--overwrite to start again."
+            )
+
+    def recorded(self) -> dict[str, Any]:
+        """The folder's ``config.json``; empty if there is none of ours."""
+        file = self.root / "config.json"
+        try:
+            document = json.loads(file.read_bytes()) if file.exists() else {}
+        except ValueError:
+            return {}
+        return document if isinstance(document, dict) and "versions" in document else {}
+
+    def metrics(self) -> dict[str, Any]:
+        return json.loads((self.root / "metrics.json").read_bytes())
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Create the folder, and keep other runs on this machine out of it."""
+        self.root.make_folder()
+        if not self.root.is_local:
+            yield
+            return
+        lock = filelock.FileLock((self.root / ".lock").path, timeout=0)
+        try:
+            lock.acquire()
+        except filelock.Timeout as error:
+            raise InputError(f"Another run is writing to {self.root}.") from error
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.root}: {error.strerror}.") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def begin(self, options: Mapping[str, Any], inputs: Sequence[Any], *, fresh: bool) -> None:
+        """Record what is being run. ``fresh`` first removes what an earlier run left."""
+        for name in _OWN if fresh else ():
+            if name != "config.json":
+                (self.root / name).remove()
+        versions = {name: version(name) for name in _LIBRARIES}
+        (self.root / "config.json").write_json(
+            {
+                "command": self.command,
+                "options": options,
+                "inputs": inputs,
+                "versions": {"python": platform.python_version(), **versions},
+            }
+        )
+
+    def journal(self) -> Journal:
+        return Journal(self.root / "journal.jsonl")
+
+    def finish(self, metrics: Mapping[str, Any], report: str) -> None:
+        (self.root / "metrics.json").write_json(metrics)
+        self.report.write_bytes(report.encode())
+        (self.root / "run.json").write_json(
+            {
+                "format_version": FORMAT_VERSION,
+                "command": self.command,
+                "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+            }
+        )
+
+
+def fingerprints(uris: Sequence[str]) -> list[dict[str, str]]:
+    """Each input file with its hash."""
+    files = [Location.of(uri) for uri in uris]
+    for file in files:
+        file.require_file()
+    return [{"file": str(file), "sha256": file.sha256()} for file in files]

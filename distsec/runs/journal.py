@@ -1,0 +1,48 @@
+"""An append-only file of JSON lines that survives a kill at any moment."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from distsec.errors import InputError
+from distsec.storage import Location
+
+
+class Journal:
+    """Each entry has a ``kind``. An entry is on disk when ``append`` returns."""
+
+    def __init__(self, file: Location) -> None:
+        self._file = file
+        content = file.read_bytes() if file.exists() else b""
+        # What follows the last line end is an entry that a kill cut short.
+        self._content = bytearray(content[: content.rfind(b"\n") + 1])
+        self._entries = [
+            self._parse(line, number) for number, line in enumerate(self._content.splitlines(), 1)
+        ]
+
+    def entries(self, kind: str) -> list[dict[str, Any]]:
+        return [entry["value"] for entry in self._entries if entry["kind"] == kind]
+
+    def append(self, kind: str, value: dict[str, Any]) -> None:
+        line = json.dumps({"kind": kind, "value": value}, allow_nan=False).encode() + b"\n"
+        if self._file.is_local:
+            with Path(self._file.path).open("ab") as file:
+                file.truncate(len(self._content))
+                file.write(line)
+                file.flush()
+                os.fsync(file.fileno())
+        else:  # Object stores cannot append, but replace an object in one step.
+            self._file.write_bytes(bytes(self._content + line))
+        self._content += line
+        self._entries.append(json.loads(line))
+
+    def _parse(self, line: bytearray, number: int) -> dict[str, Any]:
+        try:
+            entry = json.loads(line)
+            return {"kind": entry["kind"], "value": entry["value"]}
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{self._file}, line {number} is damaged. Remove that line, or start again with "
+                "--overwrite."
+            ) from error

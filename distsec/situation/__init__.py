@@ -1,0 +1,1 @@
+"""From class probabilities to windows, situation values and intervals."""

@@ -1,0 +1,139 @@
+"""Estimates the class shares of a window from a classifier's probabilities.
+
+Counting predicted classes is biased whenever a window's mix differs from the training mix, and
+adjusting freely to the window (EM) chases noise between classes that look alike. This takes the
+posterior mean over a library of plausible mixes instead, with the free EM fit as one more
+candidate that wins only on strong evidence.
+
+Each flow is first reduced to a *cell*: the nearest of some typical probability vectors. A window
+is then a count for each cell, so windows add up, and how often each class lands in each cell is
+measured on held-out rows, so the classifier need not be calibrated.
+
+Shapes: W windows, C cells, K classes, M mixes.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax, xlogy
+
+from distsec.models.folder import Array, Stored
+
+_MOST_EVIDENCE = 1000.0  # Flows. Cell rates are measured, not known, so evidence levels off.
+_MISFIT_COST = 0.2  # How fast evidence fades when no mix explains a window.
+_FREE_FIT_COST = 6.0  # The log prior odds against the free EM fit.
+_FLOOR = 1e-3  # No mix rules a class out altogether.
+_RARE = 0.01
+
+
+class Cells(Stored):
+    tilt: Array
+    """Multiplies probabilities so that rare classes get cells of their own."""
+    centres: Array
+
+    def of(self, probabilities: np.ndarray) -> np.ndarray:
+        closeness = embed(probabilities, self.tilt) @ self.centres.T
+        return (closeness - 0.5 * (self.centres**2).sum(axis=1)).argmax(axis=1)
+
+
+def embed(probabilities: np.ndarray, tilt: np.ndarray) -> np.ndarray:
+    """Points whose distances are Hellinger distances."""
+    tilted = probabilities * tilt
+    return np.sqrt(tilted / tilted.sum(axis=1, keepdims=True))
+
+
+class Posterior(NamedTuple):
+    shares_WK: np.ndarray
+    impact_WC: np.ndarray
+    """The expected impact of one flow in each cell."""
+    flows_W: np.ndarray
+    mix_variance_W: np.ndarray
+    """Variance of the situation value from not knowing the mix."""
+    flow_variance_W: np.ndarray
+    """Mean variance of one flow's impact, given the mix."""
+    misfit_W: np.ndarray
+    """Nats a flow by which the window differs from its best mix, beyond chance."""
+
+
+class Spread(Stored):
+    """Turns a posterior into the half-width of a 90% interval."""
+
+    factor: float = 1.645
+    shared: float = 0.002
+    """The share of a flow's variance that does not average out, however large the window."""
+    misfit: float = 0.03
+
+    def half_width(self, posterior: Posterior) -> np.ndarray:
+        lasting = 1 / posterior.flows_W + self.shared + self.misfit * posterior.misfit_W
+        return self.factor * np.sqrt(posterior.mix_variance_W + posterior.flow_variance_W * lasting)
+
+
+class ShareEstimator(Stored):
+    cells: Cells
+    prior: Array
+    rates: Array
+    """Classes by cells: how often a flow of a class lands in a cell."""
+    mixes: Array
+    spread: Spread = Spread()
+
+    def posterior(self, counts_WC: np.ndarray, impacts_K: np.ndarray) -> Posterior:
+        flows_W = counts_WC.sum(axis=1)
+        seen_WC, rates_KC = counts_WC / flows_W[:, None], self.rates
+        mixes_MK = self._floored(self.mixes)
+        free_WK = self._free_fit(seen_WC, flows_W)
+        fitted_WC = free_WK @ rates_KC
+        chance_W = _poisson_divergence(fitted_WC * flows_W[:, None]).sum(axis=1) / flows_W
+        misfit_W = np.maximum(xlogy(seen_WC, seen_WC / fitted_WC).sum(axis=1) - chance_W, 0)
+
+        evidence_W = 1 / (1 / flows_W + 1 / _MOST_EVIDENCE + _MISFIT_COST * misfit_W)
+        library_WM = evidence_W[:, None] * (seen_WC @ np.log(mixes_MK @ rates_KC).T)
+        free_W = evidence_W * (seen_WC * np.log(fitted_WC)).sum(axis=1)
+        free_W += np.log(len(mixes_MK)) - _FREE_FIT_COST - np.log1p(evidence_W)
+        weights_WM = softmax(np.column_stack([library_WM, free_W]), axis=1)
+        mix_WK = weights_WM[:, :-1] @ mixes_MK + weights_WM[:, -1:] * free_WK
+        # A few unmistakable flows in a large window are too rare for any mix in the library.
+        for _ in range(3):
+            mix_WK = np.maximum(mix_WK, np.minimum(self._step(seen_WC, mix_WK), _RARE))
+
+        expected_WC = mix_WK @ rates_KC
+        impact_WC = (mix_WK * impacts_K) @ rates_KC / expected_WC
+        square_WC = (mix_WK * impacts_K**2) @ rates_KC / expected_WC
+        # How the situation value moves with the mix, to first order.
+        ratio_WC = seen_WC / expected_WC
+        slope_WK = ratio_WC @ rates_KC.T * impacts_K - (ratio_WC * impact_WC) @ rates_KC.T
+        shift_WM = np.column_stack([slope_WK @ mixes_MK.T, (slope_WK * free_WK).sum(axis=1)])
+        shift_WM -= (weights_WM * shift_WM).sum(axis=1, keepdims=True)
+        return Posterior(
+            shares_WK=self._step(seen_WC, mix_WK),
+            impact_WC=impact_WC,
+            flows_W=flows_W,
+            mix_variance_W=(weights_WM * shift_WM**2).sum(axis=1),
+            flow_variance_W=np.maximum((seen_WC * (square_WC - impact_WC**2)).sum(axis=1), 0),
+            misfit_W=misfit_W,
+        )
+
+    def _step(self, seen_WC: np.ndarray, mix_WK: np.ndarray) -> np.ndarray:
+        """The expected class shares of the flows seen, if they were drawn from this mix."""
+        return mix_WK * (seen_WC / (mix_WK @ self.rates) @ self.rates.T)
+
+    def _free_fit(self, seen_WC: np.ndarray, flows_W: np.ndarray) -> np.ndarray:
+        mix_WK, flows_W1 = np.tile(self.prior, (len(flows_W), 1)), flows_W[:, None]
+        for _ in range(20):
+            mix_WK = (self._step(seen_WC, mix_WK) * flows_W1 + self.prior) / (flows_W1 + 1)
+        return self._floored(self._step(seen_WC, mix_WK))
+
+    def _floored(self, mixes: np.ndarray) -> np.ndarray:
+        return (1 - _FLOOR) * mixes + _FLOOR * self.prior
+
+
+def _poisson_divergence(mean: np.ndarray) -> np.ndarray:
+    """E[n log(n / mean)] for a Poisson count n: the misfit that chance alone gives a cell."""
+    return np.interp(np.log(mean), *_poisson_table())
+
+
+@cache
+def _poisson_table() -> tuple[np.ndarray, np.ndarray]:
+    log_mean, n = np.linspace(-20, 4, 100)[:, None], np.arange(1, 150)
+    chance = np.exp(n * log_mean - np.exp(log_mean) - np.cumsum(np.log(n)))
+    return log_mean[:, 0], (chance * n * (np.log(n) - log_mean)).sum(axis=1)

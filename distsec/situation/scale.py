@@ -1,0 +1,132 @@
+"""Threat impacts and levels: what turns class shares into a judgement."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Annotated
+
+import numpy as np
+import yaml
+from pydantic import AfterValidator
+
+from distsec.errors import InputError, listing
+from distsec.models.folder import Stored
+from distsec.storage import Location
+from distsec.tables.batch import name_key
+from distsec.tables.read import read_batches
+from distsec.tables.values import numbers, parse_number, words
+
+TABLE_3 = {
+    "analysis": 2.0,
+    "reconnaissance": 3.0,
+    "fuzzers": 4.0,
+    "dos": 5.0,
+    "generic": 6.0,
+    "shellcode": 7.0,
+    "worms": 8.0,
+    "exploits": 9.0,
+    "backdoor": 10.0,
+    "backdoors": 10.0,  # The raw UNSW-NB15 files spell it so.
+}
+OTHER_ATTACK = 10.0
+LEVELS = ("low", "guarded", "elevated", "high", "severe")
+DEFAULT_CUTS = (1.5, 3.0, 5.0, 7.0)
+
+
+def _check_cuts(cuts: tuple[float, ...]) -> tuple[float, ...]:
+    if len(cuts) != len(LEVELS) - 1 or not all(a < b for a, b in pairwise((1, *cuts, math.inf))):
+        raise ValueError("give four rising numbers above 1, such as 1.5,3,5,7")
+    return cuts
+
+
+Cuts = Annotated[tuple[float, ...], AfterValidator(_check_cuts)]
+
+
+class Scale(Stored):
+    benign: str | None = None
+    given: dict[str, float] | None = None
+    """An impact for each class, from a threats file. None: the built-in ones."""
+    cuts: Cuts = DEFAULT_CUTS
+    """The situation value at which each level after the first begins."""
+
+    @property
+    def is_complete(self) -> bool:
+        return self.given is not None or self.benign is not None
+
+    def impacts(self, classes: Sequence[str]) -> np.ndarray:
+        if self.given is not None:
+            return np.array([self.given[name] for name in classes])
+        if self.benign is None:
+            raise InputError(
+                f"Which class is benign traffic? Pass --benign with one of {listing(classes, 30)}, "
+                "or give each class's impact with --threats."
+            )
+        return np.array(
+            [1.0 if c == self.benign else TABLE_3.get(name_key(c), OTHER_ATTACK) for c in classes]
+        )
+
+    def notes(self, classes: Sequence[str]) -> list[str]:
+        """Says where impacts are a default rather than the user's or the paper's."""
+        other = [c for c in classes if c != self.benign and name_key(c) not in TABLE_3]
+        if self.given is not None or self.benign is None or not other:
+            return []
+        return [
+            f"No built-in threat impact for {listing(other)}: benign ({self.benign!r}) counts 1 "
+            f"and each of these attacks counts {OTHER_ATTACK:g}. Set your own with --threats."
+        ]
+
+    def levels(self, values: np.ndarray) -> list[str]:
+        return [LEVELS[i] for i in np.searchsorted(self.cuts, values.round(6), side="right")]
+
+
+def read_threats(uri: str, classes: Sequence[str], benign: str | None) -> dict[str, float]:
+    """An impact for each class, from a table of class and impact or a JSON or YAML mapping."""
+    file = Location.of(uri)
+    file.require_file()
+    structured = file.suffix in (".json", ".yaml", ".yml")
+    found: dict[str, float] = {}
+    for name, impact in _mapping(file) if structured else _table(uri):
+        if impact is None or not 1 <= impact <= 1e6:
+            raise InputError(
+                f"{file}: the impact of {name!r} must be a number from 1 to 1,000,000."
+            )
+        if found.setdefault(name_key(name), impact) != impact:
+            raise InputError(f"{file} gives {name!r} two impacts. Keep one.")
+    if benign is not None:
+        found.setdefault(name_key(benign), 1.0)
+    if missing := [name for name in classes if name_key(name) not in found]:
+        raise InputError(f"{file} gives no impact for {listing(missing)}. Add each class.")
+    return {name: found[name_key(name)] for name in classes}
+
+
+def only_harmless(impacts: Mapping[str, float]) -> str | None:
+    """The one class of impact 1, if there is just one."""
+    harmless = [name for name, impact in impacts.items() if impact == 1]
+    return harmless[0] if len(harmless) == 1 else None
+
+
+def _mapping(file: Location) -> Iterator[tuple[str, float | None]]:
+    try:
+        # The base loader keeps all scalars as text: a class may be called "no" or "0".
+        # JSON is YAML, but for its tabs.
+        document = yaml.load(file.read_bytes().replace(b"\t", b" "), yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{file} is not valid JSON or YAML: {error}") from error
+    if not isinstance(document, dict):
+        raise InputError(f'{file} must map classes to impacts, like {{"DoS": 5, "Worms": 8}}.')
+    for name, impact in document.items():
+        yield name, parse_number(str(impact), None)
+
+
+def _table(uri: str) -> Iterator[tuple[str, float | None]]:
+    for number, batch in enumerate(read_batches([uri])):
+        names = [name for name in batch.names if any(words(batch, name).distinct)]
+        impact = next((n for n in names if name_key(n).endswith(("impact", "factor"))), None)
+        if len(names) < 2 or (len(names) > 2 and impact is None):
+            raise InputError(f"{uri} must have the columns class and impact.")
+        impact = impact or names[1]
+        others = [name for name in names if name != impact]
+        label = next((name for name in others if name_key(name) == "class"), others[0])
+        if number == 0 and (first := parse_number(impact, batch.decimal)) is not None:
+            yield label, first  # No header: the first line is a class too.
+        yield from zip(words(batch, label).rows(), numbers(batch, impact).tolist(), strict=True)

@@ -1,0 +1,1 @@
+"""Files to streams of Arrow batches; column roles, encoding and splits."""

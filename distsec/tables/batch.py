@@ -1,0 +1,96 @@
+"""A batch of rows that remembers where each row came from."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from distsec.errors import InputError, listing
+
+
+def name_key(name: str) -> str:
+    """What is left of a column or class name once case and word separators are ignored."""
+    folded = unicodedata.normalize("NFKC", name).strip().casefold()
+    return re.sub(r"(?<=\S)[\s_\-\u2010-\u2015\ufffd]+(?=\S)", "_", folded)
+
+
+def find_name(wanted: str, names: Iterable[str]) -> str | None:
+    """The name that is ``wanted``: spelled the same, or else the only one with its key."""
+    names = list(names)
+    if wanted in names:
+        return wanted
+    key = name_key(wanted)
+    alike = [name for name in names if name_key(name) == key]
+    return alike[0] if len(alike) == 1 else None
+
+
+def unique_names(header: Sequence[object]) -> list[str]:
+    """Trim names, and number blank and repeated ones as pandas does."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header):
+        name = base = str(cell).strip() or f"Unnamed: {position}"
+        copies = 0
+        while name in names:
+            copies += 1
+            name = f"{base}.{copies}"
+        names[name] = None
+    return list(names)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows as they were read: text from CSV, stored types from Parquet or memory."""
+
+    table: pa.Table
+    origin: str
+    positions: np.ndarray
+    """The line (or row) number of each row in ``origin``, from 1."""
+    unit: Literal["line", "row"] = "row"
+    decimal: Literal[".", ","] | None = "."
+    """The decimal mark of numbers held as text; None where the file does not show it."""
+
+    @classmethod
+    def of(cls, rows: object, origin: str = "the table") -> "Batch":
+        """Wrap an Arrow table or record batch, a DataFrame, or a dict of columns."""
+        try:
+            table = pa.table(rows)
+        except (pa.ArrowException, TypeError, ValueError) as error:
+            raise InputError(f"Cannot read {origin}: {error}") from error
+        table = table.rename_columns(unique_names(table.column_names))
+        return cls(table, origin, np.arange(1, table.num_rows + 1))
+
+    def __len__(self) -> int:
+        return self.table.num_rows
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.table.column_names
+
+    def resolve(self, wanted: str, option: str = "") -> str:
+        """This batch's spelling of a column; ``option`` is the flag that asked for it."""
+        name = find_name(wanted, self.names)
+        if name is None:
+            asked = f" ({option})" if option else ""
+            raise InputError(
+                f"{self.origin} has no column {wanted!r}{asked}. "
+                f"Its columns are {listing(self.names, 50)}."
+            )
+        return name
+
+    def column(self, wanted: str) -> pa.Array:
+        column = self.table.column(self.resolve(wanted)).combine_chunks()
+        return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+    def filter(self, keep: np.ndarray) -> "Batch":
+        if keep.all():
+            return self
+        return replace(self, table=self.table.filter(keep), positions=self.positions[keep])
+
+    def cell(self, row: int, column: str) -> str:
+        """Where a cell is, for a message."""
+        return f"{self.origin}, {self.unit} {self.positions[row]}, column {column!r}"

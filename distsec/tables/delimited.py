@@ -1,0 +1,137 @@
+"""Streams a delimited text file as batches of text cells."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from distsec.errors import InputError
+from distsec.storage import Location
+from distsec.tables.batch import Batch, unique_names
+from distsec.tables.layout import Layout, find_layout
+
+MAX_LINE = 100_000
+"""Characters in one line."""
+_SAMPLE = 1 << 20
+_BLOCK = 1 << 23
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def read_delimited(file: Location) -> Iterator[Batch]:
+    """Yield at least one batch. Blank rows and repeats of the header are no rows."""
+    origin = str(file)
+    with _open_text(file) as text:
+        block = _next_block(text, _SAMPLE, origin, 1)
+        layout = find_layout(block, origin)
+        names = unique_names(layout.header)
+        block = "".join(block.split("\n", layout.header_line)[layout.header_line :])
+        line = layout.header_line + 1
+        while True:
+            table, lines = _parse(block, names, layout, origin, line)
+            batch = Batch(table, origin, lines, "line", layout.decimal)
+            blank = _rows_equal_to(table, [""] * len(names))
+            yield batch.filter(~(blank | _rows_equal_to(table, layout.header)))
+            line += block.count("\n")
+            if not (block := _next_block(text, _BLOCK, origin, line)):
+                return
+
+
+@contextmanager
+def _open_text(file: Location) -> Iterator[TextIO]:
+    with file.filesystem.open_input_stream(file.path) as stream:
+        head = stream.read(_SAMPLE)
+    if len(head) == _SAMPLE:
+        head = head.rpartition(b"\n")[0]  # Whole lines, so that no character is cut in two.
+    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{file} is not text. Give a CSV or Parquet file.")
+    try:
+        with (
+            file.filesystem.open_input_stream(file.path) as stream,
+            io.TextIOWrapper(stream, encoding=match.encoding) as text,
+        ):
+            yield text
+    except UnicodeError as error:
+        raise InputError(f"{file} is not {match.encoding} throughout. Save it as UTF-8.") from error
+
+
+def _next_block(text: TextIO, size: int, origin: str, line: int) -> str:
+    """About ``size`` characters, ending at a line end outside quotes."""
+    block = text.read(size).removeprefix("\ufeff") + text.readline(MAX_LINE + 1)
+    quotes, rest = block.count('"'), ""
+    while quotes % 2 and len(rest) < MAX_LINE and (more := text.readline(MAX_LINE + 1)):
+        quotes += more.count('"')
+        rest += more
+    block += rest
+    start = 0
+    while len(block) - start > MAX_LINE:
+        end = block.rfind("\n", start, start + MAX_LINE + 1)
+        if end < 0:
+            line += block.count("\n", 0, start)
+            raise InputError(f"{origin}, line {line} is over the limit of {MAX_LINE:,} characters.")
+        start = end + 1
+    return block
+
+
+def _parse(
+    block: str, names: list[str], layout: Layout, origin: str, line: int
+) -> tuple[pa.Table, np.ndarray]:
+    """A block as a table, and the line on which each row starts."""
+    line_count = block.count("\n") + (not block.endswith("\n"))
+    # Arrow is fast, but tells neither lines nor where a quote after a space begins.
+    if f'{layout.separator} "' not in block:
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block.encode()),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK // 4),
+                pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+            if table.num_rows == line_count:
+                return table, np.arange(line, line + line_count)
+        except pa.ArrowInvalid:
+            pass
+    return _parse_by_line(block, names, layout, origin, line)
+
+
+def _parse_by_line(
+    block: str, names: list[str], layout: Layout, origin: str, line: int
+) -> tuple[pa.Table, np.ndarray]:
+    reader = csv.reader(
+        io.StringIO(block), delimiter=layout.separator, skipinitialspace=True, strict=True
+    )
+    width = len(names)
+    named = max(i for i, name in enumerate(layout.header) if name.strip()) + 1
+    rows, lines, start = [], [], line
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                if len(cells) < named or any(cell.strip() for cell in cells[width:]):
+                    raise InputError(
+                        f"{origin}, line {start} has {len(cells)} cells, but the header has "
+                        f"{named}. Mend or remove that line."
+                    )
+                rows.append(cells[:width] + [""] * (width - len(cells)))
+                lines.append(start)
+            start = line + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{origin}, line {start}: broken quotes ({error}).") from error
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    arrays = [pa.array(column, pa.string()) for column in columns]
+    return pa.table(arrays, names=names), np.array(lines, dtype=np.int64)
+
+
+def _rows_equal_to(table: pa.Table, cells: list[str]) -> np.ndarray:
+    equal = np.ones(table.num_rows, dtype=bool)
+    for column, cell in zip(table.columns, cells, strict=True):
+        if not equal.any():
+            break
+        equal &= pc.equal(pc.utf8_trim(column, " \t\xa0\ufeff"), cell.strip()).to_numpy()
+    return equal

@@ -1,0 +1,96 @@
+"""Finds the table in the first lines of a delimited file: separator, header, decimal mark."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from distsec.errors import InputError
+
+SEPARATORS = "\t;|,"
+"""In order of preference: a file that splits equally well on two has commas inside its cells."""
+_SAMPLE_ROWS = 1000
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
+# Numbers whose mark cannot be a thousands separator.
+_DECIMAL = r"[-+−]?(0M\d+|\d{4,}M\d+|\d*M(\d\d?|\d{4,})|\d+(G\d{3})+M\d+|\d*M\d+[eE][-+]?\d+)"
+_PROVES_DECIMAL = {
+    mark: re.compile(_DECIMAL.replace("M", re.escape(mark)).replace("G", re.escape(group)))
+    for mark, group in (".,", ",.")
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: list[str]
+    header_line: int
+    """The line on which the header ends, from 1."""
+    decimal: Literal[".", ","] | None
+
+
+def find_layout(sample: str, origin: str) -> Layout:
+    """Read the layout off the start of a file, passing over titles and blank rows."""
+    if sample.lstrip().startswith(("{", "[{")):
+        raise InputError(f"{origin} holds JSON. Give a CSV or Parquet file.")
+    tried = {separator: _rows(sample, separator, origin) for separator in SEPARATORS}
+    separator = max(tried, key=lambda separator: _fit(tried[separator]))
+    rows = tried[separator]
+    if not rows:
+        raise InputError(f"{origin} is empty.")
+    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows]
+    width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    # A header names at least most of what a row fills; a title fills a cell or two.
+    typical = sorted(filled)[len(filled) // 2]
+    needed = max(min(2, typical), 0.7 * typical)
+    at = next(
+        i for i, count in enumerate(filled) if count >= needed and len(rows[i][1]) >= 0.7 * width
+    )
+    line, header = rows[at]
+    numbers = [cell.strip() for cell in header if _NUMBER.fullmatch(cell.strip())]
+    if 2 * len(numbers) > filled[at] and len(set(numbers)) < len(numbers):
+        raise InputError(
+            f"{origin} has no header: line {line} holds values. Add a line of column names."
+        )
+    return Layout(separator, header, line, _decimal_mark([row for _, row in rows[at + 1 :]]))
+
+
+def _rows(sample: str, separator: str, origin: str) -> list[tuple[int, list[str]]]:
+    """The first rows that hold anything, each with its last line's number."""
+    reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
+    rows = []
+    try:
+        for cells in islice(reader, _SAMPLE_ROWS):
+            if any(cell.strip() for cell in cells):
+                rows.append((reader.line_num, cells))
+    except csv.Error as error:
+        if not rows:
+            raise InputError(f"{origin}, line {reader.line_num} is not CSV: {error}.") from error
+    return rows
+
+
+def _fit(rows: list[tuple[int, list[str]]]) -> tuple[float, int]:
+    """How well a separator fits: the share of rows with the usual width, then that width."""
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+    if not widths:
+        return 0.0, 0
+    width, count = widths.most_common(1)[0]
+    # The header holds no number, which tells a separator from a decimal comma.
+    named = any(
+        abs(len(cells) - width) <= 1 < len(cells)
+        and sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells) == 0
+        for _, cells in rows[:30]
+    )
+    return named + (2 * count > len(rows)), width
+
+
+def _decimal_mark(rows: list[list[str]]) -> Literal[".", ","] | None:
+    cells = {cell.strip() for row in rows for cell in row}
+    point, comma = (
+        sum(bool(_PROVES_DECIMAL[mark].fullmatch(cell)) for cell in cells) for mark in ".,"
+    )
+    if not point and not comma:
+        return None
+    return "," if comma > point else "."

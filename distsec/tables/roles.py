@@ -1,0 +1,157 @@
+"""What a column is for: the class, a time, a host, or something a model must not learn from."""
+
+import ipaddress
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from distsec.errors import InputError, listing
+from distsec.tables.batch import Batch
+from distsec.tables.labels import is_benign_name
+from distsec.tables.times import looks_like_time
+from distsec.tables.values import try_numbers, words
+
+# Patterns match a name in lower case, its words joined by "_" (see _plain).
+_SOURCE = r"(src|source|orig|client|s)"
+_TARGET = r"(dst|dest|destination|resp|server|d)"
+_ADDRESS = r"_?(ip|addr|address|ip_?addr|ip_address|host|h)"
+_PREFIX = r"(id_|ip_|ipv[46]_|l4_|tcp_|udp_)?"
+_CLASS = re.compile(
+    r"(.+_)?labels?(_.+)?|class(_?name|ification)?|(traffic|flow|true|target)_(class|category)"
+    r"|(is_?)?(attack|malicious|anomaly|intrusion|benign|normal)"
+    r"|(attack|threat)_?(cat|category|type|class|name|flag|family|id)|verdict|ground_truth"
+    r"|prediction"
+)
+_PERHAPS_CLASS = re.compile(r"type|(sub_?)?category|target|outcome|y")
+_ROW_ID = re.compile(
+    r"(flow|row|record|event|session|conn|connection|community|pk_?seq)?_?(id|uid|uuid|index|idx)"
+    r"|no|row|(row|record)_?(no|num|number)|unnamed_\d+|index_level_\d+"
+)
+_SOURCE_HOST = re.compile(rf"{_PREFIX}{_SOURCE}{_ADDRESS}|(ip_)?src|source|host|hostname")
+_ANY_HOST = re.compile(rf"{_PREFIX}({_SOURCE}|{_TARGET})({_ADDRESS}|_?mac)|ip|mac|host|hostname")
+_SOURCE_PORT = re.compile(rf"{_PREFIX}({_SOURCE}_?(port|pt)|orig_p|port_{_SOURCE})")
+_START = re.compile(
+    r"ts|time_?stamp|date_?time|stime|(flow_)?start_?(time|ts)?|(event|frame)_time(_epoch)?"
+    r"|first_?seen|date_first_seen|flow_start_(milli)?seconds|time"
+)
+_OTHER_TIME = re.compile(
+    r"date|ltime|(flow_)?(end|last)_?(time|ts|seen)?|flow_end_(milli)?seconds|.+_timestamp"
+)
+_MAC = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}", re.IGNORECASE)
+_SAMPLE = 200
+
+
+def find_class_column(batches: Sequence[Batch]) -> str:
+    """Of the columns named like a label, the one that names benign traffic and most classes."""
+    first = batches[0]
+    named = [name for name in first.names if _CLASS.fullmatch(_plain(name))]
+    perhaps = [name for name in first.names if _PERHAPS_CLASS.fullmatch(_plain(name))]
+    classes = {name: _distinct(batches, name) for name in named + perhaps}
+    has_benign = {name: any(map(is_benign_name, found)) for name, found in classes.items()}
+    candidates = named + [name for name in perhaps if has_benign[name]]
+    candidates = [name for name in candidates if _plain(name) != "prediction"]
+    if not candidates:
+        candidates = [name for name in perhaps if _plain(name) in ("target", "y")]
+    if not candidates:
+        raise InputError(
+            f"{first.origin} has no class column that distsec knows by name. Pass --label with "
+            f"one of {listing(first.names, 50)}."
+        )
+    return max(candidates, key=lambda name: (has_benign[name], len(classes[name])))
+
+
+def find_time_column(batch: Batch) -> str | None:
+    """The column that says when a flow began."""
+    names = [name for name in batch.names if _holds_anything(batch, name)]
+    by_name = (name for name in names if _START.fullmatch(_plain(name)))
+    return next(by_name, None) or next((n for n in names if _holds_times(batch, n)), None)
+
+
+def find_source_column(batch: Batch) -> str | None:
+    """The column that says which host began a flow."""
+    names = [name for name in batch.names if _SOURCE_HOST.fullmatch(_plain(name))]
+    return next((n for n in names if _holds_addresses(batch, n)), names[0] if names else None)
+
+
+def reason_to_drop(batches: Sequence[Batch], name: str) -> str | None:
+    """Why a column is no feature by default, or None if it is one."""
+    plain, first = _plain(name), batches[0]
+    if pa.types.is_nested(first.column(name).type):
+        return "nested values"
+    if not any(_holds_anything(batch, name) for batch in batches):
+        return "empty"
+    if _CLASS.fullmatch(plain) or (
+        _PERHAPS_CLASS.fullmatch(plain) and any(map(is_benign_name, _distinct(batches, name)))
+    ):
+        return "second label"
+    if _ROW_ID.fullmatch(plain):
+        return "row id"
+    if _SOURCE_PORT.fullmatch(plain):
+        return "source port"
+    if _ANY_HOST.fullmatch(plain) or _holds_addresses(first, name):
+        return "address"
+    if _START.fullmatch(plain) or _OTHER_TIME.fullmatch(plain) or _holds_times(first, name):
+        return "timestamp"
+    return "row id" if _identifies_rows(first, name) else None
+
+
+def _plain(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def _distinct(batches: Sequence[Batch], name: str) -> set[str]:
+    return {word.casefold() for batch in batches for word in words(batch, name).distinct} - {""}
+
+
+def _sample(batch: Batch, name: str) -> list[str]:
+    column = batch.column(name)
+    if pa.types.is_nested(column.type):
+        return []
+    distinct = Batch.of({"cells": column.unique()[:_SAMPLE]}, batch.origin)
+    return [word for word in words(distinct, "cells").distinct if word]
+
+
+def _holds_anything(batch: Batch, name: str) -> bool:
+    return bool(_sample(batch, name))
+
+
+def _mostly(flags: list[bool]) -> bool:
+    return sum(flags) > 0.9 * len(flags)
+
+
+def _holds_times(batch: Batch, name: str) -> bool:
+    return _mostly([looks_like_time(word) for word in _sample(batch, name)])
+
+
+def _holds_addresses(batch: Batch, name: str) -> bool:
+    return _mostly([_is_address(word, batch) for word in _sample(batch, name)])
+
+
+def _is_address(word: str, batch: Batch) -> bool:
+    if batch.decimal == "," and re.fullmatch(r"\d+(\.\d{3})+", word):
+        return False  # 1.100.200.100 is a number there.
+    try:
+        ipaddress.ip_address(re.sub(r"^([\d.]+):\d+$", r"\1", word))
+    except ValueError:
+        return bool(_MAC.fullmatch(word))
+    return True
+
+
+def _identifies_rows(batch: Batch, name: str) -> bool:
+    """Whether a column counts the rows, in any order, or gives nearly each its own text."""
+    if len(batch) < 20:
+        return False
+    values, strays = try_numbers(batch, name)
+    if strays.mean() > 0.5:
+        cells = words(batch, name)
+        has_letters = _mostly([bool(re.search(r"[^\W\d]|\d-", word)) for word in cells.distinct])
+        measured = _mostly([bool(re.fullmatch(r"[\d.,]+ ?\D+", word)) for word in cells.distinct])
+        return has_letters and not measured and len(cells.distinct) > 0.9 * len(batch)
+    if not np.isfinite(values).all() or (values != np.round(values)).any():
+        return False
+    steps = Counter(np.diff(np.sort(values)).tolist())
+    return not steps[0] and steps[1] > 0.9 * len(batch)

@@ -1,0 +1,113 @@
+"""A model's input columns, and rows as a float matrix."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from distsec.errors import InputError, listing
+from distsec.tables.batch import Batch, find_name, name_key
+from distsec.tables.values import describe_stray, numbers, try_numbers, words
+
+MAX_CATEGORIES = 250
+LARGEST = 1e30
+"""Stands for Infinity: above every real measurement, and still finite as float32."""
+_CASE_MATTERS = {"history"}  # Zeek writes the originator's letters in upper case.
+
+
+class Column(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str
+    kind: Literal["number", "category"]
+    categories: list[str] = []
+    """A category's code is its place here; "" is the missing value."""
+    case_sensitive: bool = False
+
+    def encode(self, batch: Batch) -> np.ndarray:
+        """Numbers as they are, categories as codes, and NaN for an unseen category."""
+        if self.kind == "number":
+            return np.clip(numbers(batch, self.name), -LARGEST, LARGEST)
+        codes = {category: code for code, category in enumerate(self.categories)}
+        cells = words(batch, self.name)
+        found = [codes.get(self.fold(word), np.nan) for word in cells.distinct]
+        return np.array(found, dtype=np.float64)[cells.index]
+
+    def fold(self, word: str) -> str:
+        return word if self.case_sensitive else word.casefold()
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    columns: list[Column]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def category_counts(self) -> list[int]:
+        """For each column how many categories it has; 0 for numbers."""
+        return [len(column.categories) for column in self.columns]
+
+    def encode(self, batch: Batch) -> np.ndarray:
+        """A rows-by-columns matrix. Columns are found by name, so order and extras are free."""
+        missing = [name for name in self.names if find_name(name, batch.names) is None]
+        if missing:
+            raise InputError(
+                f"{batch.origin} lacks the feature column{'s' * (len(missing) > 1)} "
+                f"{listing(missing)}. Give it the columns that the model is tuned on."
+            )
+        matrix = np.empty((len(batch), len(self.columns)), order="F")
+        for j, column in enumerate(self.columns):
+            matrix[:, j] = column.encode(batch)
+        return matrix
+
+    def encode_all(self, batches: Sequence[Batch]) -> np.ndarray:
+        return np.concatenate([self.encode(batch) for batch in batches])
+
+    def limited_to(self, matrix: np.ndarray) -> "Schema":
+        """The schema that knows only the commonest categories among the rows of ``matrix``."""
+        columns = []
+        for column, codes in zip(self.columns, matrix.T, strict=True):
+            if column.kind == "category":
+                seen, counts = np.unique(codes.astype(np.int64), return_counts=True)
+                common = np.sort(seen[np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]])
+                column = column.model_copy(
+                    update={"categories": [column.categories[code] for code in common]}
+                )
+            columns.append(column)
+        return Schema(columns=columns)
+
+
+def infer_column(batches: Sequence[Batch], name: str, *, categorical: bool = False) -> Column:
+    """Numbers or categories. A column of numbers with some words among them is an error."""
+    if not categorical:
+        parsed = [try_numbers(batch, name) for batch in batches]
+        if not any(strays.any() for _, strays in parsed):
+            return Column(name=name, kind="number")
+        _refuse_stray_words(batches, name, parsed)
+    column = Column(name=name, kind="category", case_sensitive=name_key(name) in _CASE_MATTERS)
+    found = {column.fold(word) for batch in batches for word in words(batch, name).distinct}
+    return column.model_copy(update={"categories": sorted(found)})
+
+
+def _refuse_stray_words(
+    batches: Sequence[Batch], name: str, parsed: list[tuple[np.ndarray, np.ndarray]]
+) -> None:
+    """Numbers are the rule if they fill half of the rows or are half of the distinct values."""
+    text: Counter[str] = Counter()
+    for batch, (_, strays) in zip(batches, parsed, strict=True):
+        text.update(words(batch, name).rows()[strays].tolist())
+    values = np.concatenate([values[~np.isnan(values)] for values, _ in parsed])
+    numeric_looking = all(word.strip("0123456789.,+-%$€£ ") == "" for word in text)
+    distinct = len(np.unique(values))
+    if len(values) >= text.total() or distinct >= max(len(text), 5) or numeric_looking:
+        batch, strays = next((b, s) for b, (_, s) in zip(batches, parsed, strict=True) if s.any())
+        raise InputError(
+            f"{describe_stray(batch, name, strays)} Mend that cell, or pass --categorical "
+            f"{name!r} if the column holds categories, or --drop {name!r}."
+        )

@@ -1,0 +1,126 @@
+"""Cells to instants, as microseconds since 1970 in UTC."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from distsec.errors import InputError
+from distsec.tables.batch import Batch, find_name, name_key
+from distsec.tables.values import Words, try_numbers, words
+
+DateOrder = Literal["dmy", "mdy"]
+
+_YEAR_LAST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?=$|[\sT,])")
+_YEAR_FIRST = re.compile(r"\d{4}([/.-])\d\d?\1\d\d?(?=$|[\sT,])")
+_COMPACT = re.compile(r"(19|20)\d\d(0\d|1[012])[0-3]\d(T?\d{6}Z?)?$")
+_MONTH_NAME = re.compile(
+    r"(?=.*\d.*\d\d).*(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ ./-]+\d",
+    re.IGNORECASE,
+)
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
+_LATEST = np.datetime64("2200-01-01", "us").astype(np.int64)
+
+
+def looks_like_time(word: str) -> bool:
+    patterns = (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAME)
+    return len(word) < 64 and bool(_CLOCK.fullmatch(word) or any(p.match(word) for p in patterns))
+
+
+class TimeReader:
+    """Reads one column of a stream. Times without a zone are taken as UTC.
+
+    ``reread`` yields the whole stream again. It is called only if dates put the year last and
+    ``order`` is not given, to look for a day above 12.
+    """
+
+    def __init__(
+        self, name: str, order: DateOrder | None, reread: Callable[[], Iterable[Batch]]
+    ) -> None:
+        self._name, self._order, self._reread = name, order, reread
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        column = batch.column(self._name)
+        if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+            stamps = column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+            micros = stamps.to_numpy(zero_copy_only=False)
+        else:
+            values, strays = try_numbers(batch, self._name)
+            compact = _COMPACT.match(f"{values[0]:.0f}")
+            micros = self._dates(batch) if strays.any() or compact else self._epoch(batch, values)
+        bad = ~((micros >= 0) & (micros < _LATEST))
+        if bad.any():
+            row = int(bad.argmax())
+            raise InputError(
+                f"{batch.cell(row, self._name)}: {str(column[row].as_py() or '')[:60]!r} is not "
+                "a date and time. Write it like 2024-03-09 14:05:00, or name another column "
+                "with --time."
+            )
+        return micros.astype(np.int64)
+
+    def _epoch(self, batch: Batch, values: np.ndarray) -> np.ndarray:
+        if ((values > 30_000) & (values < 60_000)).all() and np.ptp(values) < 1000:
+            raise InputError(
+                f"{batch.cell(0, self._name)}: {values[0]:g} may be seconds or a spreadsheet's day "
+                "number. Save the column as dates and times."
+            )
+        units = np.select([values < 1e11, values < 1e14, values < 1e17], [1e6, 1e3, 1.0], 1e-3)
+        return np.round(values * units)
+
+    def _dates(self, batch: Batch) -> np.ndarray:
+        cells = self._cells(batch)
+        text = pd.Series([self._year_first(word, batch) for word in cells.distinct], dtype=object)
+        stamps = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+        micros = _micros(stamps)
+        rest = np.isnan(micros) & (text != "").to_numpy()
+        if rest.any():
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # An unknown zone name ends as NaT, and is named.
+                loose = pd.to_datetime(text[rest], format="mixed", utc=True, errors="coerce")
+            micros[rest] = _micros(loose)
+        return micros[cells.index]
+
+    def _cells(self, batch: Batch) -> Words:
+        """The column's text, with the date put in front where it has a column of its own."""
+        cells = words(batch, self._name)
+        date = find_name("date", batch.names)
+        if date and name_key(self._name) != "date" and _CLOCK.fullmatch(cells.distinct[0]):
+            index, distinct = pd.factorize(words(batch, date).rows() + " " + cells.rows())
+            return Words(list(distinct), index)
+        return cells
+
+    def _year_first(self, word: str, batch: Batch) -> str:
+        """A spelling that has one reading, or "" for what is no date."""
+        word = re.sub(r"(?<=:\d\d),(?=\d)", ".", " ".join(word.split()))
+        # dateutil would read "GMT+2" as two hours west, as POSIX does and people do not.
+        word = re.sub(r"(GMT|UTC)(?=[-+]\d)", "", word)
+        if match := _YEAR_LAST.match(word):
+            first, mark, second, year = match.groups()
+            order = self._order or ("dmy" if mark == "." else self._find_order(batch, word))
+            day, month = (first, second) if order == "dmy" else (second, first)
+            if int(month) > 12:
+                return ""
+            year = year if len(year) == 4 else ("19" if year >= "70" else "20") + year
+            return f"{year}-{month:0>2}-{day:0>2}{word[match.end() :]}"
+        dated = _YEAR_FIRST.match(word) or _COMPACT.match(word) or _MONTH_NAME.match(word[:64])
+        return word if dated else ""
+
+    def _find_order(self, batch: Batch, word: str) -> DateOrder:
+        for other in self._reread():
+            for match in filter(None, map(_YEAR_LAST.match, self._cells(other).distinct)):
+                if int(match[1]) > 12 or int(match[3]) > 12:
+                    self._order = "dmy" if int(match[1]) > 12 else "mdy"
+                    return self._order
+        raise InputError(
+            f"{batch.origin}, column {self._name!r}: {word!r} may have the day or the month first. "
+            "Pass --date-order dmy or --date-order mdy."
+        )
+
+
+def _micros(stamps: pd.Series) -> np.ndarray:
+    naive = stamps.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
+    return np.where(np.isnat(naive), np.nan, naive.astype(np.int64))

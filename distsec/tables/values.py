@@ -1,0 +1,118 @@
+"""Cells to numbers and to text."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Set
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from distsec.errors import InputError
+from distsec.tables.batch import Batch
+
+MISSING = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)"})
+_WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
+_PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.ASCII)
+_HEX = re.compile(r"0x[0-9a-f]{1,16}")
+_GROUPED = {
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?"),
+}
+
+
+@dataclass(frozen=True)
+class Words:
+    """A column as its distinct values, and for each row the index of its value."""
+
+    distinct: list[str]
+    index: np.ndarray
+
+    def rows(self) -> np.ndarray:
+        return np.array(self.distinct, dtype=object)[self.index]
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.index, minlength=len(self.distinct))
+
+
+def words(batch: Batch, name: str, missing: Set[str] = MISSING) -> Words:
+    """A column as trimmed text. A missing value is the empty string, and 6.0 is "6"."""
+    encoded = _text(batch, name).fill_null("").dictionary_encode()
+    distinct = [_tidy(word, missing) for word in encoded.dictionary.to_pylist()]
+    return Words(distinct, encoded.indices.to_numpy())
+
+
+def numbers(batch: Batch, name: str) -> np.ndarray:
+    """A column as float64, with NaN for a missing value. Any other word is an error."""
+    values, strays = try_numbers(batch, name)
+    if strays.any():
+        raise InputError(describe_stray(batch, name, strays) + " Mend or empty that cell.")
+    return values
+
+
+def try_numbers(batch: Batch, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """A column as float64, and which rows hold something that is no number."""
+    column = batch.column(name)
+    is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+    # Where the decimal mark is a comma, Arrow would misread 1.234.
+    if not (is_text and batch.decimal == ","):
+        try:
+            values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            return values, np.zeros(len(batch), dtype=bool)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            pass
+    cells = words(batch, name)
+    parsed = [parse_number(word, batch.decimal) for word in cells.distinct]
+    strays = np.array([value is None for value in parsed], dtype=bool)
+    return np.array(parsed, dtype=np.float64)[cells.index], strays[cells.index]
+
+
+def describe_stray(batch: Batch, name: str, strays: np.ndarray) -> str:
+    row = int(strays.argmax())
+    word = str(batch.column(name)[row].as_py()).strip()[:60]
+    if batch.decimal is None and parse_number(word, ".") is not None:
+        return (
+            f"{batch.cell(row, name)}: the comma in {word!r} may mark decimals or thousands. "
+            "Save numbers with a decimal point and no thousands separator."
+        )
+    return f"{batch.cell(row, name)}: {word!r} is not a number."
+
+
+def parse_number(word: str, decimal: str | None) -> float | None:
+    """One cell as a number: NaN if it is missing, None if it is no number or is ambiguous."""
+    word = unicodedata.normalize("NFKC", word).strip().casefold().replace("−", "-")
+    if word in MISSING:
+        return math.nan
+    if word in _WORDS:
+        return _WORDS[word]
+    if _HEX.fullmatch(word):
+        return float(int(word, 16))
+    if decimal is None and "," in word:
+        readings = {parse_number(word, mark) for mark in ".,"} - {None}
+        return readings.pop() if len(readings) == 1 else None
+    mark = decimal or "."
+    if _GROUPED[mark].fullmatch(word):
+        word = re.sub(rf"[^-+\d{mark}]", "", word)
+    word = word.replace(mark, ".")
+    return float(word) if _PLAIN.fullmatch(word) else None
+
+
+def _text(batch: Batch, name: str) -> pa.Array:
+    column = batch.column(name)
+    try:
+        return pc.cast(column, pa.string())
+    except pa.ArrowException as error:
+        raise InputError(
+            f"{batch.origin}: column {name!r} holds {column.type}, which is neither numbers nor "
+            "text. Leave it out with --drop."
+        ) from error
+
+
+def _tidy(word: str, missing: Set[str]) -> str:
+    word = unicodedata.normalize("NFC", word.strip())
+    if word.casefold() in missing:
+        return ""
+    whole = re.fullmatch(r"(-?\d+)[.,]0", word)
+    return whole[1] if whole else word

@@ -1,0 +1,48 @@
+"""Writes tables as CSV or Parquet."""
+
+import re
+from collections.abc import Iterable
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from distsec.storage import Location
+
+_FORMULA = re.compile(r"\s*[=+\-@]")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+
+
+def write_tables(tables: Iterable[pa.Table], file: Location) -> int:
+    """Write tables of one schema to one file, whole or not at all, and count the rows."""
+    parquet = file.suffix in (".parquet", ".pq")
+    stream = iter(tables if parquet else map(_inert_table, tables))
+    first, rows = next(stream), 0
+    with file.writing() as sink:
+        if parquet:
+            writer = pq.ParquetWriter(sink, first.schema)
+        else:
+            options = pyarrow.csv.WriteOptions(delimiter="\t" if file.suffix == ".tsv" else ",")
+            writer = pyarrow.csv.CSVWriter(sink, first.schema, write_options=options)
+        with writer:
+            for table in chain([first], stream):
+                writer.write_table(table)
+                rows += table.num_rows
+    return rows
+
+
+def _inert(text: str) -> str:
+    """Text that a spreadsheet shows rather than runs."""
+    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def _inert_table(table: pa.Table) -> pa.Table:
+    columns = []
+    for column in table.columns:
+        if pa.types.is_string(column.type):
+            encoded = column.combine_chunks().dictionary_encode()
+            safe = pa.array(map(_inert, encoded.dictionary.to_pylist()), pa.string())
+            column = safe.take(encoded.indices)
+        columns.append(column)
+    return pa.table(columns, names=[_inert(name) for name in table.column_names])

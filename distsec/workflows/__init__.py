@@ -1,0 +1,1 @@
+"""One typed configuration and one function for each command."""

@@ -1,0 +1,113 @@
+"""``distsec assess``: the security situation of a stream of flows, window by window."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from distsec.runs.folder import RunFolder, fingerprints
+from distsec.situation.scale import LEVELS, Scale
+from distsec.situation.windows import Tally, Window, assess_windows
+from distsec.tables.read import read_batches
+from distsec.tables.values import words
+from distsec.tables.write import write_tables
+from distsec.workflows.judging import chosen_scale, clock, source_column, time_column
+from distsec.workflows.load import SituationModel, load
+from distsec.workflows.options import AssessOptions, PathLike
+
+TOP_GROUPS = 20
+
+
+def assess(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any) -> dict[str, Any]:
+    """Each window's situation value, interval, level, threat load and class shares.
+
+    Takes the options of ``distsec assess``, and returns what it prints with ``--json``.
+    """
+    parsed = AssessOptions.parse(model=model, data=data, **options)
+    loaded = load(parsed.model)
+    if parsed.out is None:
+        return _assess(loaded, parsed)
+    from distsec.report.pages import assess_page  # Matplotlib is slow to import.
+
+    folder = RunFolder(parsed.out, "assess")
+    folder.check(overwrite=parsed.overwrite)
+    result = {**_assess(loaded, parsed), "report": str(folder.report)}
+    with folder.claimed():
+        folder.begin(parsed.model_dump(), fingerprints(parsed.data), fresh=True)
+        write_tables([_flat(result["windows"])], folder.root / "windows.csv")
+        folder.finish(result, assess_page(result))
+    return result
+
+
+def timeline(
+    model: SituationModel, scale: Scale, counts: pd.DataFrame, window: Window
+) -> dict[str, Any]:
+    """The windows of a tally, with all that is needed to read them."""
+    return {
+        "rows": int(counts["flows"].sum()),
+        "window": str(window),
+        "window_size": window.size,
+        "synthetic": model.manifest.synthetic,
+        "benign": scale.benign,
+        "impacts": dict(zip(model.classes, scale.impacts(model.classes).tolist(), strict=True)),
+        "levels": dict(zip(LEVELS, (1.0, *scale.cuts), strict=True)),
+        "windows": assess_windows(counts, window, model.classes, model.estimator, scale),
+    }
+
+
+def _assess(model: SituationModel, options: AssessOptions) -> dict[str, Any]:
+    scale = chosen_scale(options, model.classes, model.scale)
+    scale.impacts(model.classes)  # Ask for the benign class before reading, not after.
+    window = Window.parse(options.window) if options.window else None
+    read = partial(read_batches, options.data)
+    batches = read()
+    first = next(batches)
+    window = window or Window.parse("5min" if time_column(options, first) else "1000")
+    times = clock(options, first, read, f"--window {window}") if window.timed else None
+    by = options.by and first.resolve(options.by, "--by")
+    source = source_column(options, first)
+
+    tally, seen = Tally(), 0
+    for batch in chain([first], batches):
+        cells = model.estimator.cells.of(model.classifier.score(batch).probabilities)
+        tally.add(
+            window.of(times(batch) if times else np.arange(seen, seen + len(batch))),
+            cells,
+            group=words(batch, by).rows() if by else None,
+            source=words(batch, source).rows() if source else None,
+        )
+        seen += len(batch)
+    counts = tally.counts()
+    result = timeline(model, scale, counts, window)
+    result |= {"data": options.data, "notes": model.notes() + scale.notes(model.classes)}
+    if by:
+        split = assess_windows(counts, window, model.classes, model.estimator, scale, grouped=True)
+        result |= {"by": by, "overall": result["windows"], "windows": split}
+        result["groups"] = _top_groups(split)
+    return result
+
+
+def _top_groups(windows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    groups = pd.DataFrame(windows).groupby("by", as_index=False)
+    totals = groups.agg(
+        flows=("flows", "sum"), threat_load=("threat_load", "sum"), peak=("situation", "max")
+    )
+    totals["situation"] = 1 + totals["threat_load"] / totals["flows"]
+    return totals.nlargest(TOP_GROUPS, "threat_load").to_dict("records")
+
+
+def _flat(windows: list[dict[str, Any]]) -> pa.Table:
+    return pa.Table.from_pylist(
+        [
+            {
+                **{key: value for key, value in window.items() if key != "shares"},
+                "top_sources": " ".join(entry["source"] for entry in window["top_sources"]),
+                **{f"share_{name}": share for name, share in window["shares"].items()},
+            }
+            for window in windows
+        ]
+    )

@@ -1,0 +1,43 @@
+"""Reads the options that ``tune`` and ``assess`` share: the scale, the clock, the source host."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from distsec.errors import InputError
+from distsec.situation.scale import Scale, only_harmless, read_threats
+from distsec.tables.batch import Batch
+from distsec.tables.labels import find_benign
+from distsec.tables.roles import find_source_column, find_time_column
+from distsec.tables.times import TimeReader
+from distsec.workflows.options import FlowOptions
+
+
+def chosen_scale(options: FlowOptions, classes: Sequence[str], default: Scale) -> Scale:
+    """``default``, with whatever the options replace."""
+    benign = find_benign(classes, options.benign) if options.benign else default.benign
+    given = read_threats(options.threats, classes, benign) if options.threats else default.given
+    return Scale(
+        benign=benign or only_harmless(given or {}),
+        given=given,
+        cuts=options.levels or default.cuts,
+    )
+
+
+def time_column(options: FlowOptions, batch: Batch) -> str | None:
+    return batch.resolve(options.time, "--time") if options.time else find_time_column(batch)
+
+
+def source_column(options: FlowOptions, batch: Batch) -> str | None:
+    if options.source:
+        return batch.resolve(options.source, "--source")
+    return find_source_column(batch)
+
+
+def clock(
+    options: FlowOptions, batch: Batch, reread: Callable[[], Iterable[Batch]], needed_by: str
+) -> TimeReader:
+    name = time_column(options, batch)
+    if name is None:
+        raise InputError(
+            f"{needed_by} needs a time column, and {batch.origin} shows none. Name it with --time."
+        )
+    return TimeReader(name, options.date_order, reread)

@@ -1,0 +1,64 @@
+"""Saved models: the one ``load`` for every kind, and the situation model that it returns."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from distsec.boosting.classifier import BoostedClassifier
+from distsec.models.folder import Manifest, Stored, damaged, read_model, write_model
+from distsec.situation.estimator import ShareEstimator
+from distsec.situation.scale import Scale
+from distsec.storage import Location
+from distsec.tables.batch import Batch
+from distsec.workflows.options import PathLike
+
+
+class _Situation(Stored):
+    scale: Scale
+    estimator: ShareEstimator
+
+
+@dataclass(frozen=True)
+class SituationModel:
+    manifest: Manifest
+    classifier: BoostedClassifier
+    estimator: ShareEstimator
+    scale: Scale
+
+    @property
+    def classes(self) -> list[str]:
+        return self.manifest.classes
+
+    def predict(self, rows: object) -> pa.Table:
+        """``prediction`` and each ``p_<class>`` for a DataFrame, Arrow table or dict of columns."""
+        scores = self.classifier.score(rows if isinstance(rows, Batch) else Batch.of(rows))
+        return pa.table(
+            [pa.array(self.classes).take(scores.predictions), *scores.probabilities.T],
+            names=["prediction", *(f"p_{name}" for name in self.classes)],
+        )
+
+    def notes(self) -> list[str]:
+        synthetic = "This model was tuned on synthetic flows; it says nothing about real traffic."
+        return [synthetic] if self.manifest.synthetic else []
+
+    def save(self, folder: Location) -> None:
+        situation = _Situation(scale=self.scale, estimator=self.estimator).model_dump_json()
+        files = {**self.classifier.to_files(), "situation.json": situation.encode()}
+        write_model(folder, self.manifest, files)
+
+
+def load(uri: PathLike) -> SituationModel:
+    """Open a run folder or the ``model`` folder in it. Nothing is unpickled or run."""
+    place = Location.of(uri)
+    manifest, files = read_model(place)
+    try:
+        classifier = BoostedClassifier.from_files(manifest.inputs, manifest.classes, files)
+        situation = _Situation.model_validate_json(files["situation.json"])
+        if len(situation.estimator.rates) != len(manifest.classes):
+            raise ValueError("the classes do not fit the estimator")
+        named = {situation.scale.benign, *(situation.scale.given or ())} - {None}
+        if not named <= set(manifest.classes):
+            raise ValueError("the classes do not fit the threat impacts")
+    except (ValueError, KeyError, IndexError) as error:
+        raise damaged(place, f"its parts do not fit ({str(error).splitlines()[0]})") from error
+    return SituationModel(manifest, classifier, situation.estimator, situation.scale)

@@ -1,0 +1,147 @@
+"""The part of ``tune`` that runs on Ray: features, trials and finalists, kept in the journal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from distsec.boosting.finalists import Winner, choose_winner
+from distsec.boosting.giveaway import one_column_scores
+from distsec.boosting.objective import Objective
+from distsec.boosting.rows import Rows
+from distsec.boosting.selection import Selection, select_features
+from distsec.boosting.study import Budget, Study
+from distsec.boosting.trial import Trial
+from distsec.cluster.session import RayTasks, ray_session, slots
+from distsec.errors import InputError
+from distsec.runs.folder import RunFolder
+from distsec.runs.journal import Journal
+from distsec.workflows.options import TuneOptions
+from distsec.workflows.prepare import Prepared
+from distsec.workflows.progress import Progress
+
+_LAG_A_WORKER = 3
+
+
+@dataclass(frozen=True)
+class Found:
+    selection: Selection
+    one_column: list[dict[str, Any]]
+    study: Study
+    winner: Winner
+    merged_into: np.ndarray
+    """For each development row, the merged row that stands for it."""
+    workers: int
+
+
+def search(
+    prepared: Prepared,
+    options: TuneOptions,
+    folder: RunFolder,
+    progress: Progress,
+    began: float,
+    begin: Callable[[], None],
+) -> Found:
+    """``begin`` is called once Ray is known to be usable: it may clear an earlier run."""
+    rows, merged_into = _merged(prepared)
+    objective, names, seed = Objective(options.objective), prepared.inputs.names, options.seed
+    log = folder.root / "ray.log"
+    progress.stage("Starting Ray")
+    with ray_session(options.address, log_file=log.path if log.is_local else None):
+        tasks = RayTasks(options.cpus_per_trial)
+        workers = slots(tasks.cpus)
+        if not workers:
+            raise InputError(f"No Ray node has {tasks.cpus} CPUs. Lower --cpus-per-trial.")
+        begin()
+        journal = folder.journal()
+
+        progress.stage("Choosing features")
+        benign = prepared.scale.benign
+        benign_index = None if benign is None else prepared.classes.index(benign)
+        one_column = tasks.submit(one_column_scores, rows, names, benign_index, seed)
+        if not journal.entries("features"):
+            chosen = select_features(rows, names, options.features, objective, tasks, seed)
+            journal.append("features", chosen.model_dump(mode="json"))
+        selection = Selection.model_validate(journal.entries("features")[0])
+        rows = selection.chosen.rows(rows)
+
+        progress.stage("Searching")
+        study = _study(journal, options, workers, progress, began)
+        _run(study, rows, options, workers)
+        progress.stage("Cross-validating the best trials")
+        winner = choose_winner(study, rows, tasks, seed)
+        return Found(selection, tasks.gather([one_column])[0], study, winner, merged_into, workers)
+
+
+def _merged(prepared: Prepared) -> tuple[Rows, np.ndarray]:
+    rows, classes = prepared.development, len(prepared.classes)
+    _, first, merged_into, copies = np.unique(
+        rows.groups * classes + rows.y, return_index=True, return_inverse=True, return_counts=True
+    )
+    merged = Rows(
+        x=rows.x[first],
+        y=rows.y[first],
+        weight=copies.astype(np.float64),
+        part=rows.parts[first],
+        categories=prepared.inputs.category_counts,
+        classes=classes,
+    )
+    return merged, merged_into
+
+
+def _study(
+    journal: Journal, options: TuneOptions, workers: int, progress: Progress, began: float
+) -> Study:
+    if not journal.entries("search"):
+        journal.append("search", {"lag": _LAG_A_WORKER * workers})
+    finished = [Trial.model_validate(entry) for entry in journal.entries("trial")]
+    if finished:
+        progress.say(f"Resuming after {len(finished)} finished trials.")
+    spent = max((trial.ended for trial in finished), default=0.0)
+
+    def show() -> None:
+        best = "".join(
+            f"best: macro-F1 {outcome.macro_f1:.4f}, accuracy {outcome.accuracy:.4f}"
+            for _, outcome in study.ranking()[:1]
+        )
+        progress.trials(len(study.trials), options.trial_limit, best)
+
+    def record(trial: Trial) -> None:
+        journal.append("trial", trial.model_dump(mode="json"))
+        show()
+
+    study = Study(
+        Objective(options.objective),
+        Budget(options.trial_limit, options.minutes and 60 * options.minutes, began - spent),
+        lag=journal.entries("search")[0]["lag"],
+        finished=finished,
+        on_trial=record,
+    )
+    show()
+    return study
+
+
+def _run(study: Study, rows: Rows, options: TuneOptions, workers: int) -> None:
+    # Imported late, so that input which can be refused is refused without loading Ray.
+    from distsec.boosting.tune_trials import run_study
+    from distsec.search.tune_searcher import SparrowSearch
+
+    searcher: Any
+    if options.searcher == "tpe":
+        import optuna
+        from ray.tune.search.optuna import OptunaSearch
+
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        searcher = OptunaSearch(seed=options.seed)
+    else:
+        searcher = SparrowSearch(
+            variant=options.searcher,
+            population=options.population,
+            chaos=options.chaos,
+            firefly=options.firefly,
+            seed=options.seed,
+        )
+    run_study(
+        study, searcher, rows, workers=workers, threads=options.cpus_per_trial, seed=options.seed
+    )
