@@ -92,4 +92,4 @@ def _held_out(
 
 
 def _refit(rows: Rows, params: Params, rounds: int, threads: int, seed: int) -> str:
-    return Fitter(rows, None, threads=threads, seed=seed).fit(params, rounds).model_to_string()
+    return Fitter(rows, None, threads=threads, seed=seed).fit(params, rounds)

@@ -36,23 +36,46 @@ class Fitter:
             categorical_feature=np.flatnonzero(train.categories).tolist(),
             params=self._fixed,
         ).construct()
-        self._held = held and self._train.create_valid(held.x, held.y, params=self._fixed)
+        self._rows, self._held = train, None
+        if held is not None:
+            self._held = self._train.create_valid(held.x, held.y, params=self._fixed)
 
-    def fit(self, params: Params, rounds: int) -> lgb.Booster:
-        booster = lgb.Booster({**self._fixed, **params}, self._train)
+    def fit(self, params: Params, rounds: int) -> str:
+        """The text of a LightGBM model."""
+        booster, tilt = self._start(params)
         for _ in range(rounds):
             booster.update()
-        return booster
+        # Take the class weights out again, in the first round's leaves.
+        shifts = np.log(tilt[1:] / tilt[0] if len(tilt) == 2 else tilt)
+        first_round = booster.dump_model(num_iteration=1)["tree_info"]
+        for tree, (info, shift) in enumerate(zip(first_round, shifts, strict=True)):
+            for leaf in range(info["num_leaves"]):
+                booster.set_leaf_output(tree, leaf, booster.get_leaf_output(tree, leaf) - shift)
+        return booster.model_to_string()
 
     def stages(self, params: Params, rounds: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
         """One fit, yielding the held-out probabilities after each of ``rounds``."""
-        assert isinstance(self._held, lgb.Dataset)
-        booster = self.fit(params, 0)
+        assert self._held is not None
+        booster, tilt = self._start(params)
         booster.add_valid(self._held, "held")
         for done, upto in zip([0, *rounds], rounds, strict=False):
             for _ in range(upto - done):
                 booster.update()
-            yield upto, _held_out_probabilities(booster)
+            untilted = _held_out_probabilities(booster) / tilt
+            yield upto, untilted / untilted.sum(axis=1, keepdims=True)
+
+    def _start(self, params: Params) -> tuple[lgb.Booster, np.ndarray]:
+        """A booster with no trees, and the weight of each class in its loss.
+
+        ``class_balance`` weights a class by its share to the minus that power, so that trees
+        spend more splits on rare classes. Probabilities are divided by the weights afterwards.
+        """
+        params, prior = dict(params), self._rows.prior()
+        tilt = prior ** -params.pop("class_balance", 0.0)
+        tilt /= tilt @ prior
+        weight = self._rows.weight * tilt[self._rows.y]
+        self._train.set_field("weight", weight)  # set_weight skips weights that are all 1.
+        return lgb.Booster({**self._fixed, **params}, self._train), tilt
 
 
 def _held_out_probabilities(booster: lgb.Booster) -> np.ndarray:

@@ -38,6 +38,11 @@ def outcomes(
     return found
 
 
+def log_loss(probabilities: np.ndarray, held: Rows) -> float:
+    right = np.maximum(probabilities[np.arange(len(held)), held.y], 1e-15)
+    return float(-np.average(np.log(right), weights=held.weight))
+
+
 def best_accuracy(found: Iterable[Outcome]) -> float:
     return max((outcome.accuracy for outcome in found), default=0.0)
 

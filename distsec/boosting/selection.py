@@ -10,17 +10,19 @@ from distsec.boosting import fusion
 from distsec.boosting.feature_map import FeatureMap, Projection, Route
 from distsec.boosting.fitting import Fitter
 from distsec.boosting.ica import fit_projection
-from distsec.boosting.objective import Objective, Outcome, best_accuracy, outcomes
+from distsec.boosting.objective import Objective, Outcome, best_accuracy, log_loss, outcomes
 from distsec.boosting.rows import Rows, Tasks
 from distsec.models.folder import Stored
 
 THRESHOLDS = (0.01, 0.03, 0.06, 0.10, 0.14, 0.19, 0.25, 0.33, 0.40)
 """The paper's Table 2, applied to the mean of the three scaled weights."""
 MARGIN = 0.01
-"""What a candidate must gain over all columns. The best of many noisy scores gains some by luck."""
+"""What a subset must gain over all columns. The best of many noisy scores gains some by luck."""
+_LOSS_SLACK = 1.005
 _SAMPLE = 15_000
-_PROBE = {"num_leaves": 24, "learning_rate": 0.3, "lambda_l2": 10.0, "min_child_samples": 5}
-_PROBE_ROUNDS = 20
+_RUN_OFF_SAMPLE = 200_000
+_PROBE = {"num_leaves": 24, "learning_rate": 0.3, "lambda_l2": 5.0, "min_child_samples": 5}
+_SWEEP_ROUNDS, _RUN_OFF_ROUNDS = 20, 50
 
 
 class Weight(Stored):
@@ -79,29 +81,34 @@ def select_features(
         route: _fused(tasks.gather(handles), names if route == "fused" else None)
         for route, handles in views.items()
     }
+    everything = FeatureMap(route="all", keep=list(range(len(names))))
     if mode == "all":
-        everything = FeatureMap(route="all", keep=list(range(len(names))))
         return Selection(chosen=everything, weights=weights, sweep=[])
 
     tried = [
         (subset, spaces[route]) for route in spaces for subset in _sweep(route, weights[route])
     ]
     results = tasks.gather(
-        [tasks.submit(_probe, *space, subset.keep, tasks.cpus, seed) for subset, space in tried]
+        [
+            tasks.submit(
+                _probe, *space, FeatureMap(route=route, keep=keep), _SWEEP_ROUNDS, tasks.cpus, seed
+            )
+            for (route, _, keep), space in tried
+        ]
     )
-    top = best_accuracy(outcome for result in results for outcome in result)
+    top = best_accuracy(outcome for found, _ in results for outcome in found)
     scored = [
-        (subset, objective.best(result, top))
-        for (subset, _), result in zip(tried, results, strict=True)
+        (subset, objective.best(found, top))
+        for (subset, _), (found, _) in zip(tried, results, strict=True)
     ]
-    winner, _ = max(
-        scored, key=lambda pair: objective.score(pair[1], top) + MARGIN * (pair[0].route == "all")
-    )
+    winner, _ = max(scored, key=lambda pair: objective.rank(pair[1], top))
     chosen = FeatureMap(
         route=winner.route,
         keep=winner.keep,
         projection=tasks.gather([projection])[0] if winner.route == "paper" else None,
     )
+    if mode == "auto" and not _beats(chosen, everything, rows, objective, tasks, seed):
+        chosen = everything
     sweep = [
         Candidate(
             route=subset.route,
@@ -109,11 +116,37 @@ def select_features(
             features=len(subset.keep),
             accuracy=best.accuracy,
             macro_f1=best.macro_f1,
-            chosen=subset is winner,
+            chosen=(subset.route, subset.keep) == (chosen.route, chosen.keep),
         )
         for subset, best in scored
     ]
     return Selection(chosen=chosen, weights=weights, sweep=sweep)
+
+
+def _beats(
+    subset: FeatureMap,
+    everything: FeatureMap,
+    rows: Rows,
+    objective: Objective,
+    tasks: Tasks,
+    seed: int,
+) -> bool:
+    """A run-off with a larger model on more rows: the sweep's small one favours few features.
+
+    Log loss is far steadier than macro-F1, and shows whether the subset has lost information.
+    """
+    if subset.route == "all":
+        return False
+    parts = [tasks.share(part.sample(_RUN_OFF_SAMPLE, seed)) for part in rows.hold_out()]
+    (found, loss), (found_all, loss_all) = tasks.gather(
+        [
+            tasks.submit(_probe, *parts, features, _RUN_OFF_ROUNDS, tasks.cpus, seed)
+            for features in (subset, everything)
+        ]
+    )
+    top = best_accuracy(found + found_all)
+    gain = objective.best_score(found, top) - objective.best_score(found_all, top)
+    return gain >= MARGIN and loss <= _LOSS_SLACK * loss_all
 
 
 def _sweep(route: Route, weights: list[Weight]) -> list[_Subset]:
@@ -145,8 +178,9 @@ def _projected(rows: Rows, projection: Projection) -> Rows:
     return replace(rows, x=x, categories=[0] * x.shape[1])
 
 
-def _probe(train: Rows, held: Rows, keep: list[int], threads: int, seed: int) -> list[Outcome]:
-    subset = FeatureMap(route="fused", keep=keep)
-    fitter = Fitter(subset.rows(train), subset.rows(held), threads=threads, seed=seed)
-    rounds, probabilities = next(fitter.stages(_PROBE, [_PROBE_ROUNDS]))
-    return outcomes(probabilities, held, train.prior(), rounds)
+def _probe(
+    train: Rows, held: Rows, features: FeatureMap, rounds: int, threads: int, seed: int
+) -> tuple[list[Outcome], float]:
+    fitter = Fitter(features.rows(train), features.rows(held), threads=threads, seed=seed)
+    _, probabilities = next(fitter.stages(_PROBE, [rounds]))
+    return outcomes(probabilities, held, train.prior(), rounds), log_loss(probabilities, held)

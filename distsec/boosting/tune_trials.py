@@ -21,6 +21,7 @@ SPACE = {
     "lambda_l2": tune.quniform(0.0, 40.0, 0.5),
     "learning_rate": tune.quniform(0.02, 0.35, 0.01),
     "min_child_samples": tune.lograndint(2, 65),
+    "class_balance": tune.quniform(0.0, 0.6, 0.05),
 }
 """The paper's Table 4, widened. ``n_estimators`` is no axis: one fit scores all its values."""
 

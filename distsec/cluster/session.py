@@ -172,6 +172,8 @@ def _ray_log(file: str | None) -> Iterator[None]:
         return
     handler = logging.FileHandler(file, encoding="utf-8")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    # Tune misses a result file for each trial; those files are switched off on purpose.
+    handler.addFilter(lambda record: "Failed to fetch metrics" not in record.getMessage())
     logger = logging.getLogger("ray")
     before = logger.handlers, logger.propagate
     logger.handlers, logger.propagate = [handler], False

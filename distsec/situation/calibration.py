@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import minimize
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from distsec.situation.estimator import Cells, Posterior, ShareEstimator, Spread, embed
+from distsec.situation.estimator import Cells, ShareEstimator, embed
 
 COVERAGE = 0.9
 _MOST_CELLS = 128
@@ -17,6 +18,9 @@ _MIXES = 1500
 _WINDOWS_A_FOLD = 1500
 _LARGEST_WINDOW = 4000
 _SIZE_BANDS = (30, 300)
+# For each of the estimator's sources of error. 2.7 is the square of the normal 95% point.
+_USUAL_SPREAD = np.array([2.7, 1.0, 1.0, 0.002, 0.03, 0.5])
+_LEAST_SPREAD = np.array([1.5, 0.1, 0.3, 0.0001, 0.005, 0.05])
 # How often each kind of window is drawn.
 _KINDS = ("run",) * 4 + ("usual", "quiet", "random") + ("burst",) * 3
 
@@ -40,20 +44,20 @@ def fit_estimator(held: HeldOut, impacts: np.ndarray, seed: int) -> ShareEstimat
     background = int(impacts.argmin())
     cells = _fit_cells(held, rng)
     cell = cells.of(held.probabilities)
-    posteriors, errors, strata = [], [], []
+    variances, errors, strata = [], [], []
     for fold in np.unique(held.fold[held.fold >= 0]):
         inside = held.fold == fold
         estimator = _fit(held.take(~inside), cells, background, rng)
         y, cell_inside = held.y[inside], cell[inside]
         kinds, windows = zip(*_windows(y, background, _WINDOWS_A_FOLD, rng), strict=True)
         counts = np.array([np.bincount(cell_inside[w], None, len(cells.centres)) for w in windows])
-        posteriors.append(estimator.posterior(counts, impacts))
+        posterior = estimator.posterior(counts, impacts)
+        variances.append(posterior.variances_WS)
         truth = np.array([impacts[y[window]].mean() for window in windows])
-        errors.append(np.abs(posteriors[-1].shares_WK @ impacts - truth))
-        strata += zip(kinds, np.searchsorted(_SIZE_BANDS, counts.sum(axis=1)), strict=True)
-    pooled = Posterior(*map(np.concatenate, zip(*posteriors, strict=True)))
-    groups = [np.array([s == stratum for s in strata]) for stratum in sorted(set(strata))]
-    spread = _fit_spread(pooled, np.concatenate(errors), groups)
+        errors.append(np.abs(posterior.shares_WK @ impacts - truth))
+        band = np.searchsorted(_SIZE_BANDS, counts.sum(axis=1))
+        strata.append(band * len(_KINDS) + [_KINDS.index(kind) for kind in kinds])
+    spread = _fit_spread(np.vstack(variances), np.concatenate(errors), np.concatenate(strata))
     return _fit(held, cells, background, rng).model_copy(update={"spread": spread})
 
 
@@ -92,20 +96,20 @@ def _fit(held: HeldOut, cells: Cells, background: int, rng: np.random.Generator)
         prior=_prior(held.y, classes),
         rates=(counts / counts.sum(axis=0)).T,
         mixes=np.round(mixes, 5),
+        spread=_USUAL_SPREAD,
     )
 
 
-def _fit_spread(posterior: Posterior, errors: np.ndarray, groups: list[np.ndarray]) -> Spread:
-    """The narrowest spread that covers each kind and size of window."""
-    candidates = []
-    for shared, misfit in itertools.product(
-        (0, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1), (0, 0.003, 0.01, 0.02, 0.04, 0.1, 0.3)
-    ):
-        width = Spread(factor=1, shared=shared, misfit=misfit).half_width(posterior) + 1e-9
-        factor = max(1.0, *(np.quantile(errors[g] / width[g], COVERAGE) for g in groups))
-        cost = np.mean([np.log(factor * width[g].mean()) for g in groups])
-        candidates.append((cost, Spread(factor=factor, shared=shared, misfit=misfit)))
-    return min(candidates, key=lambda candidate: candidate[0])[1]
+def _fit_spread(variances: np.ndarray, errors: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Quantile regression of the errors, in which each kind and size of window counts alike."""
+    weights = 1 / (np.bincount(strata, errors + 1e-3))[strata]
+
+    def pinball(log_spread: np.ndarray) -> float:
+        excess = errors - np.sqrt(variances @ np.exp(log_spread))
+        return weights @ np.maximum(COVERAGE * excess, (COVERAGE - 1) * excess)
+
+    bounds = np.log(np.column_stack([_LEAST_SPREAD, 1000 * _USUAL_SPREAD]))
+    return np.exp(minimize(pinball, np.log(_USUAL_SPREAD), method="Powell", bounds=bounds).x)
 
 
 def _windows(

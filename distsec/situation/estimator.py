@@ -9,14 +9,14 @@ Each flow is first reduced to a *cell*: the nearest of some typical probability 
 is then a count for each cell, so windows add up, and how often each class lands in each cell is
 measured on held-out rows, so the classifier need not be calibrated.
 
-Shapes: W windows, C cells, K classes, M mixes.
+Shapes: W windows, C cells, K classes, M mixes, S sources of error.
 """
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax, xlogy
+from scipy.special import expit, logsumexp, softmax, xlogy
 
 from distsec.models.folder import Array, Stored
 
@@ -47,26 +47,8 @@ class Posterior(NamedTuple):
     shares_WK: np.ndarray
     impact_WC: np.ndarray
     """The expected impact of one flow in each cell."""
-    flows_W: np.ndarray
-    mix_variance_W: np.ndarray
-    """Variance of the situation value from not knowing the mix."""
-    flow_variance_W: np.ndarray
-    """Mean variance of one flow's impact, given the mix."""
-    misfit_W: np.ndarray
-    """Nats a flow by which the window differs from its best mix, beyond chance."""
-
-
-class Spread(Stored):
-    """Turns a posterior into the half-width of a 90% interval."""
-
-    factor: float = 1.645
-    shared: float = 0.002
-    """The share of a flow's variance that does not average out, however large the window."""
-    misfit: float = 0.03
-
-    def half_width(self, posterior: Posterior) -> np.ndarray:
-        lasting = 1 / posterior.flows_W + self.shared + self.misfit * posterior.misfit_W
-        return self.factor * np.sqrt(posterior.mix_variance_W + posterior.flow_variance_W * lasting)
+    variances_WS: np.ndarray
+    """For each source of error, the variance that it adds, up to a factor."""
 
 
 class ShareEstimator(Stored):
@@ -75,7 +57,11 @@ class ShareEstimator(Stored):
     rates: Array
     """Classes by cells: how often a flow of a class lands in a cell."""
     mixes: Array
-    spread: Spread = Spread()
+    spread: Array
+    """The factor for each source of error that makes 90% intervals."""
+
+    def half_width(self, posterior: Posterior) -> np.ndarray:
+        return np.sqrt(posterior.variances_WS @ self.spread)
 
     def posterior(self, counts_WC: np.ndarray, impacts_K: np.ndarray) -> Posterior:
         flows_W = counts_WC.sum(axis=1)
@@ -104,14 +90,19 @@ class ShareEstimator(Stored):
         slope_WK = ratio_WC @ rates_KC.T * impacts_K - (ratio_WC * impact_WC) @ rates_KC.T
         shift_WM = np.column_stack([slope_WK @ mixes_MK.T, (slope_WK * free_WK).sum(axis=1)])
         shift_WM -= (weights_WM * shift_WM).sum(axis=1, keepdims=True)
-        return Posterior(
-            shares_WK=self._step(seen_WC, mix_WK),
-            impact_WC=impact_WC,
-            flows_W=flows_W,
-            mix_variance_W=(weights_WM * shift_WM**2).sum(axis=1),
-            flow_variance_W=np.maximum((seen_WC * (square_WC - impact_WC**2)).sum(axis=1), 0),
-            misfit_W=misfit_W,
+        shares_WK = self._step(seen_WC, mix_WK)
+        flow_W = np.maximum((seen_WC * (square_WC - impact_WC**2)).sum(axis=1), 0)
+        # The free fit's chance if it started level with the whole library.
+        rival_W = expit(free_W + _FREE_FIT_COST - logsumexp(library_WM, axis=1))
+        variances = (
+            flow_W / flows_W,  # Each flow's class, given the mix.
+            flow_W / flows_W * rival_W,  # The same noise, magnified by fitting the mix to it.
+            (weights_WM * shift_WM**2).sum(axis=1),  # Which mix it is.
+            flow_W,  # The measured cell rates, whose error no window averages out.
+            flow_W * misfit_W,  # Traffic unlike the held-out rows.
+            flow_W * misfit_W * weights_WM[:, -1],  # The same, magnified by the free fit.
         )
+        return Posterior(shares_WK, impact_WC, np.column_stack(variances))
 
     def _step(self, seen_WC: np.ndarray, mix_WK: np.ndarray) -> np.ndarray:
         """The expected class shares of the flows seen, if they were drawn from this mix."""

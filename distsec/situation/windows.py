@@ -110,7 +110,7 @@ def assess_windows(
         np.add.at(dense, (at, cell), flows)
         posterior = estimator.posterior(dense, impacts)
         values = np.clip(posterior.shares_WK @ impacts, impacts.min(), impacts.max())
-        half = estimator.spread.half_width(posterior)
+        half = estimator.half_width(posterior)
         # Bounds round outward, so that a window of pure benign traffic holds exactly 1.
         low = np.maximum(np.floor((values - half) * 1000) / 1000, impacts.min())
         high = np.minimum(np.ceil((values + half) * 1000) / 1000, impacts.max())
@@ -118,7 +118,7 @@ def assess_windows(
         heads = chunk.iloc[np.flatnonzero(np.diff(at, prepend=-1))]
         described = zip(heads["window"].tolist(), heads["group"], scale.levels(values), strict=True)
         for i, (index, group, level) in enumerate(described):
-            size = int(posterior.flows_W[i])
+            size = int(dense[i].sum())
             records.append(
                 {
                     "start": window.start(index),

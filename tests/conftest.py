@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import distsec
+from distsec.tables.synthetic import training_flows
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def ray():
+    """One real, private Ray for all tests that run in this process."""
+    with distsec.ray_session():
+        yield
+
+
+@pytest.fixture(scope="session")
+def flows():
+    """Synthetic labelled flows. Tests must copy before changing them."""
+    return training_flows(2500, seed=1).to_pandas()
+
+
+@pytest.fixture(scope="session")
+def flows_csv(flows, tmp_path_factory):
+    file = tmp_path_factory.mktemp("data") / "flows.csv"
+    flows.to_csv(file, index=False)
+    return file
+
+
+@pytest.fixture(scope="session")
+def tuned(ray, flows_csv, tmp_path_factory):
+    """The result of a finished run with default settings but fewer trials."""
+    return distsec.tune(flows_csv, out=tmp_path_factory.mktemp("run"), trials=18)
+
+
+@pytest.fixture(scope="session")
+def run(tuned):
+    return Path(tuned["model"]).parent
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("DISTSEC_TEST_DATA", default))
+    if not folder.is_dir():
+        pytest.skip("the public data sets are absent; set DISTSEC_TEST_DATA")
+    return folder

@@ -1,0 +1,58 @@
+import pytest
+
+from distsec import InputError
+from distsec.runs.folder import RunFolder
+from distsec.runs.journal import Journal
+from distsec.storage import Location
+
+
+def test_a_journal_cut_at_any_byte_keeps_its_whole_entries_and_goes_on(tmp_path):
+    file = tmp_path / "journal.jsonl"
+    journal = Journal(Location.of(file))
+    for n in range(3):
+        journal.append("trial", {"n": n})
+    content = file.read_bytes()
+    for length in range(len(content) + 1):
+        file.write_bytes(content[:length])
+        Journal(Location.of(file)).append("trial", {"n": "next"})
+        found = [entry["n"] for entry in Journal(Location.of(file)).entries("trial")]
+        assert found == [*range(content[:length].count(b"\n")), "next"]
+
+
+def test_a_damaged_journal_line_is_named(tmp_path):
+    (tmp_path / "journal.jsonl").write_text('{"kind": "a", "value": {}}\nrubbish\n')
+    with pytest.raises(InputError, match="line 2 is damaged"):
+        Journal(Location.of(tmp_path / "journal.jsonl"))
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    file = Location.of(tmp_path / "result")
+    file.write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), file.writing() as stream:
+        stream.write(b"half")
+        raise KeyboardInterrupt
+    assert [(p.name, p.read_bytes()) for p in tmp_path.iterdir()] == [("result", b"old")]
+
+
+def test_someone_elses_files_are_never_replaced(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(InputError, match="is no run folder"):
+        RunFolder(str(tmp_path), "tune").check(overwrite=True)
+
+
+def test_overwriting_removes_only_what_a_run_wrote(tmp_path):
+    folder = RunFolder(str(tmp_path), "tune")
+    folder.begin({}, [], fresh=True)
+    folder.finish({}, "")
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="holds a run of `tune`"):
+        RunFolder(str(tmp_path), "assess").check(overwrite=True)
+    folder.begin({}, [], fresh=True)
+    assert {file.name for file in tmp_path.iterdir()} == {"config.json", "notes.txt"}
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    first, second = (RunFolder(str(tmp_path), "tune") for _ in range(2))
+    with first.claimed(), pytest.raises(InputError, match="Another run"), second.claimed():
+        pass
