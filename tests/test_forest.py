@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from distsec.boosting.forest import Forest
+from distsec.boosting.lightgbm_text import average
 
 ODD_NUMBERS = [np.nan, 0.0, -0.0, 1e-36, -1e-36, 1e-35, -1e-35, np.inf, -np.inf, 1e308]
 ODD_CATEGORIES = [np.nan, -1, -0.5, 0, 1.5, 31, 32, 33, 64, 999, 1e9]
@@ -97,6 +98,19 @@ def test_one_leaf_trees(classes):
     booster, x = train(np.random.default_rng(0), classes=classes, min_gain_to_split=1e9)
     assert {tree["num_leaves"] for tree in booster.dump_model()["tree_info"]} == {1}
     assert_equal_to_lightgbm(booster, x)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_average_is_a_lightgbm_model_with_the_mean_raw_scores(classes):
+    fits = [
+        train(np.random.default_rng(0), classes=classes, rounds=n, num_leaves=3 * n)
+        for n in (1, 2, 5)
+    ]
+    x = fits[0][1]
+    mean = lgb.Booster(model_str=average([booster.model_to_string() for booster, _ in fits]))
+    expected = np.mean([booster.predict(x, raw_score=True) for booster, _ in fits], axis=0)
+    np.testing.assert_allclose(mean.predict(x, raw_score=True), expected, atol=1e-12)
+    assert_equal_to_lightgbm(mean, x)
 
 
 def test_a_row_scores_the_same_in_any_batch_and_on_any_threads():

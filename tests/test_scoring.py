@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import pytest
 from sklearn.metrics import f1_score, recall_score
 
@@ -45,8 +46,8 @@ def test_predict_keeps_rows_in_order_whatever_the_columns_files_and_format(
     assert (
         "Wrote 1 rows" in cli("predict", run, saved(flows[7:8]), "--out", tmp_path / "p.csv").stdout
     )
-    alone = pd.read_csv(tmp_path / "p.csv", float_precision="round_trip")
-    assert alone.iloc[0].tolist() == expected.iloc[7].tolist()
+    alone = pyarrow.csv.read_csv(tmp_path / "p.csv")
+    assert alone.to_pylist() == [expected.iloc[7].to_dict()]
 
 
 def test_unseen_categories_and_missing_values_score(run, flows):

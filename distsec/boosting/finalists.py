@@ -1,24 +1,27 @@
 """Cross-validates the best trials, fits the winner's decision rule, and refits it on all rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from distsec.boosting.fitting import Fitter, Params
-from distsec.boosting.forest import Forest
-from distsec.boosting.objective import Objective, Outcome, best_accuracy, outcomes
+from distsec.boosting.forest import Forest, probabilities
+from distsec.boosting.lightgbm_text import average
+from distsec.boosting.objective import Outcome, best_accuracy, judged, outcomes
 from distsec.boosting.rows import Rows, Tasks
 from distsec.boosting.study import Study
 from distsec.boosting.trial import Trial
-from distsec.tables.splits import TRAIN_ONLY
+from distsec.tables.splits import TRAIN_ONLY, VALIDATION
 
 _FINALISTS = 3
 
 
 @dataclass(frozen=True)
 class Winner:
-    trial: Trial
+    members: list[tuple[Trial, Outcome]]
+    """One trial, or several whose raw scores are averaged; the best in validation first."""
     validation: Outcome
     cross_validation: Outcome
     forest: Forest
@@ -26,42 +29,39 @@ class Winner:
     probabilities: np.ndarray
     """For each row, from a fit that held it out; for rows never held out, from the final fit."""
 
-    @property
-    def params(self) -> dict[str, Any]:
-        return {**self.trial.params, "n_estimators": self.validation.rounds}
-
 
 def choose_winner(study: Study, rows: Rows, tasks: Tasks, seed: int) -> Winner:
-    """One validation part holds few rows of a rare class, so its best trial is partly luck."""
-    finalists = _finalists(study)
-    shared = tasks.share(rows)
-    folds = [fold for fold in np.unique(rows.part).tolist() if fold != TRAIN_ONLY]
-    handles = [
-        [
-            tasks.submit(_held_out, shared, fold, trial.params, outcome.rounds, tasks.cpus, seed)
-            for fold in folds
-        ]
-        for trial, outcome in finalists
-    ]
-    crossed = []
-    for per_fold in handles:
-        probabilities = np.zeros((len(rows), rows.classes))
-        for fold, part in zip(folds, tasks.gather(per_fold), strict=True):
-            probabilities[rows.part == fold] = part
-        crossed.append(probabilities)
+    """The best finalist or, if that is better, their average.
 
-    held = rows.part != TRAIN_ONLY
-    best, rule, result = _best_with_rule(
-        [probabilities[held] for probabilities in crossed],
-        rows.take(held),
-        rows.prior(),
-        study.objective,
-    )
-    (trial, outcome), probabilities = finalists[best], crossed[best]
-    refit = tasks.submit(_refit, shared, trial.params, outcome.rounds, tasks.cpus, seed)
-    forest = Forest(tasks.gather([refit])[0])
-    probabilities[~held] = forest.predict(rows.x[~held])
-    return Winner(trial, outcome, result, forest, rule, probabilities)
+    One validation part holds few rows of a rare class, so its best trial is partly luck.
+    """
+    finalists, objective, prior = _finalists(study), study.objective, rows.prior()
+    shared = tasks.share(rows)
+
+    def fit(task: Callable[..., Any], finalist: int, *fold: int) -> Any:
+        trial, outcome = finalists[finalist]
+        return tasks.submit(task, shared, trial.params, outcome.rounds, tasks.cpus, seed, *fold)
+
+    everyone = list(range(len(finalists)))
+    folds = [fold for fold in np.unique(rows.part).tolist() if fold != TRAIN_ONLY]
+    handles = {(i, fold): fit(_held_out, i, fold) for i in everyone for fold in folds}
+    logs = np.zeros((len(finalists), len(rows), rows.classes))
+    for (i, fold), part in zip(handles, tasks.gather(list(handles.values())), strict=True):
+        logs[i, rows.part == fold] = np.log(np.maximum(part, 1e-300))
+
+    tested = rows.part != TRAIN_ONLY
+    held, teams = rows.take(tested), [*([i] for i in everyone), everyone]
+    crossed = [probabilities(logs[team].mean(axis=0)) for team in teams]
+    top = best_accuracy(o for each in crossed for o in outcomes(each[tested], held, prior, 0))
+    rules = [objective.fit_rule(each[tested], held, prior, top) for each in crossed]
+    # The average takes several times as long to score, so a tie goes to a single model.
+    best = max(range(len(teams)), key=lambda i: objective.rank(rules[i][1], top))
+    (rule, result), chosen = rules[best], crossed[best]
+
+    forest = Forest(average(tasks.gather([fit(_refit, i) for i in teams[best]])))
+    chosen[~tested] = forest.predict(rows.x[~tested])
+    validation = judged(chosen[rows.part == VALIDATION], rows.hold_out()[1], rule)
+    return Winner([finalists[i] for i in teams[best]], validation, result, forest, rule, chosen)
 
 
 def _finalists(study: Study) -> list[tuple[Trial, Outcome]]:
@@ -75,17 +75,8 @@ def _finalists(study: Study) -> list[tuple[Trial, Outcome]]:
     return finalists
 
 
-def _best_with_rule(
-    crossed: list[np.ndarray], held: Rows, prior: np.ndarray, objective: Objective
-) -> tuple[int, np.ndarray, Outcome]:
-    top = best_accuracy(o for each in crossed for o in outcomes(each, held, prior, 0))
-    rules = [objective.fit_rule(each, held, prior, top) for each in crossed]
-    best = max(range(len(rules)), key=lambda i: objective.rank(rules[i][1], top))
-    return best, *rules[best]
-
-
 def _held_out(
-    rows: Rows, fold: int, params: Params, rounds: int, threads: int, seed: int
+    rows: Rows, params: Params, rounds: int, threads: int, seed: int, fold: int
 ) -> np.ndarray:
     fitter = Fitter(*rows.hold_out(fold), threads=threads, seed=seed)
     return next(fitter.stages(params, [rounds]))[1]

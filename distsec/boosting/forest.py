@@ -64,8 +64,8 @@ def _tables(trees: list[Tree]) -> tuple[np.ndarray, ...]:
     sets: dict[int, dict[tuple[int, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
     numeric = np.ones(len(feature), dtype=bool)
     for tree, start in zip(trees, tree_start, strict=False):
-        for split, codes in tree.left_categories.items():
-            sets[tree.feature[split]][tuple(codes.tolist())].append(start + split)
+        for split, left in tree.left_categories.items():
+            sets[tree.feature[split]][tuple(left.tolist())].append(start + split)
             numeric[start + split] = False
 
     lanes: list[tuple[int, int, int, int]] = []

@@ -1,9 +1,11 @@
-"""Reads the trees out of a LightGBM model's text.
+"""A LightGBM model's text: reads the trees out of it, and averages several models.
 
 Parsing here keeps LightGBM, and the second that it takes to import, out of scoring, and checks
 every index before the compiled kernel trusts it.
 """
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +55,23 @@ def parse_trees(text: str) -> Trees:
         raise ValueError(f"the forest is malformed ({error!r})") from error
 
 
+def average(texts: Sequence[str]) -> str:
+    """One LightGBM model whose raw scores are the mean of those of models on the same rows."""
+    if len(texts) == 1:
+        return texts[0]
+
+    def scaled(line: re.Match[str]) -> str:
+        return line[1] + " ".join(repr(float(value) / len(texts)) for value in line[2].split())
+
+    trees = []
+    for text in texts:
+        body = re.sub(r"(?m)^(leaf_value=|internal_value=)(.*)$", scaled, text)
+        header, *blocks = re.split(r"\nTree=\d+", body.partition("\nend of trees")[0])
+        trees += blocks
+    numbered = "".join(f"\nTree={number}{tree}" for number, tree in enumerate(trees))
+    return re.sub(r"\ntree_sizes=.*", "", header) + numbered + "\nend of trees\n"
+
+
 def _fields(block: str) -> dict[str, str]:
     return dict(line.partition("=")[::2] for line in block.splitlines())
 
@@ -61,7 +80,7 @@ def _tree(fields: dict[str, str], features: int) -> Tree:
     splits = int(fields["num_leaves"]) - 1
 
     def array(name: str, dtype: type, length: int | None = splits) -> np.ndarray:
-        values = np.array(fields.get(name, "").split(), dtype=dtype)
+        values: np.ndarray = np.array(fields.get(name, "").split(), dtype=dtype)
         if length is not None and len(values) != length:
             raise ValueError(f"a tree's {name} has the wrong length")
         return values

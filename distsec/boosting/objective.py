@@ -25,14 +25,19 @@ class Outcome(NamedTuple):
     macro_f1: float
 
 
+def judged(probabilities: np.ndarray, held: Rows, rule: np.ndarray) -> Outcome:
+    """The figures of predicting the largest probability times ``rule``."""
+    matrix = _confusion((probabilities * rule).argmax(axis=1), held)
+    return Outcome(0, 0.0, accuracy(matrix), macro_f1(matrix))
+
+
 def outcomes(
     probabilities: np.ndarray, held: Rows, prior: np.ndarray, rounds: int
 ) -> list[Outcome]:
     """One outcome for each rule that no milder rule beats on both counts."""
     found: list[Outcome] = []
     for power in _POWERS:
-        matrix = _confusion((probabilities * prior**-power).argmax(axis=1), held)
-        new = Outcome(rounds, power, accuracy(matrix), macro_f1(matrix))
+        new = judged(probabilities, held, prior**-power)._replace(rounds=rounds, power=power)
         if not any(o.accuracy >= new.accuracy and o.macro_f1 >= new.macro_f1 for o in found):
             found.append(new)
     return found
@@ -77,14 +82,14 @@ class Objective:
         """A multiplier for each class's probability: a power of the prior, then class by class.
 
         A rule fitted right up to the accuracy floor would be under it on half of new data, so
-        each is judged with its accuracy lowered by the standard error of what it changes.
+        each is judged with its accuracy lowered by 1.645 standard errors of what it changes.
         """
         likeliest = probabilities.argmax(axis=1) == held.y
 
         def judge(predicted: np.ndarray) -> tuple[bool, float]:
             matrix = _confusion(predicted, held)
             changed = held.weight[(predicted == held.y) != likeliest]
-            cautious = accuracy(matrix) - np.sqrt(np.sum(changed**2)) / held.weight.sum()
+            cautious = accuracy(matrix) - 1.645 * np.sqrt(np.sum(changed**2)) / held.weight.sum()
             return self.rank(Outcome(0, 0, cautious, macro_f1(matrix)), top_accuracy)[:2]
 
         power = max(_POWERS, key=lambda p: judge((probabilities * prior**-p).argmax(axis=1)))
@@ -99,8 +104,7 @@ class Objective:
             if verdict > (allowed, score + _WORTHWHILE):
                 allowed, score = verdict
                 rule[k] *= step
-        matrix = _confusion((probabilities * rule).argmax(axis=1), held)
-        return rule / rule.min(), Outcome(0, power, accuracy(matrix), macro_f1(matrix))
+        return rule / rule.min(), judged(probabilities, held, rule)
 
 
 def _confusion(predicted: np.ndarray, held: Rows) -> np.ndarray:

@@ -19,6 +19,7 @@ _PRIVATE = {
     "RAY_AUTH_MODE": "token",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+_LOOPBACK = "127.0.0.1,localhost,::1"
 _LONGEST_TEMP_PATH = 20  # Ray's socket paths add 80 bytes, and may be 103 in all.
 
 
@@ -95,7 +96,8 @@ def _private() -> Iterator[None]:
     parent = tempfile.gettempdir()
     with ExitStack() as stack:
         stack.callback(ray_private.forget_token)
-        stack.enter_context(environment({**_PRIVATE, "RAY_AUTH_TOKEN": secrets.token_hex(32)}))
+        token = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        stack.enter_context(environment(_PRIVATE | token | _loopback_past_proxies()))
         temp = stack.enter_context(
             tempfile.TemporaryDirectory(
                 prefix="ray",
@@ -113,6 +115,13 @@ def _private() -> Iterator[None]:
             _temp_dir=temp,
         )
         yield
+
+
+def _loopback_past_proxies() -> dict[str, str]:
+    """Ray's metrics exporters would call their own node through the user's HTTP proxy."""
+    given = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    hosts = given if given == "*" else ",".join(filter(None, [given, _LOOPBACK]))
+    return {"no_proxy": hosts, "no_grpc_proxy": f"{_LOOPBACK},{hosts}"}
 
 
 def _stop_node() -> None:

@@ -100,14 +100,14 @@ def convergence_plot(result: Mapping[str, Any]) -> Markup:
             (~whole & (score >= floor), {"marker": "x", "color": "#8a94a0"}, "stopped early"),
             (score < floor, {"marker": "v", "color": "#c3c9d1"}, "below the axis"),
             (
-                number == result["best_trial"] + 1,
+                np.isin(number - 1, [member["trial"] for member in result["members"]]),
                 {"marker": "*", "color": "#c62828", "ms": 13},
-                "chosen",
+                "in the model",
             ),
         ):
             if rows.any():
                 axes.plot(number[rows], shown[rows], ls="", label=label, **style)  # type: ignore[arg-type]
-        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+        axes.xaxis.get_major_locator().set_params(integer=True)
         axes.set(xlabel="Trial", ylabel="Validation objective")
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.2)
         return _svg(figure)

@@ -123,7 +123,7 @@ def _windows(
     for kind in itertools.islice(itertools.cycle(_KINDS), count):
         size = int(np.exp(rng.uniform(np.log(smallest), np.log(_LARGEST_WINDOW))))
         if kind == "run":
-            first = rng.integers(max(len(y) - size, 0) + 1)
+            first = int(rng.integers(max(len(y) - size, 0) + 1))
             yield kind, np.arange(first, min(first + size, len(y)))
             continue
         mix = quiet

@@ -71,11 +71,11 @@ def _rows(sample: str, separator: str, origin: str) -> list[tuple[int, list[str]
     return rows
 
 
-def _fit(rows: list[tuple[int, list[str]]]) -> tuple[float, int]:
-    """How well a separator fits: the share of rows with the usual width, then that width."""
+def _fit(rows: list[tuple[int, list[str]]]) -> tuple[int, float, int]:
+    """How well a separator fits: it finds a header, most rows have one width, and that is wide."""
     widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
     if not widths:
-        return 0.0, 0
+        return 0, 0.0, 0
     width, count = widths.most_common(1)[0]
     # The header holds no number, which tells a separator from a decimal comma.
     named = any(
@@ -83,7 +83,7 @@ def _fit(rows: list[tuple[int, list[str]]]) -> tuple[float, int]:
         and sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells) == 0
         for _, cells in rows[:30]
     )
-    return named + (2 * count > len(rows)), width
+    return named + (2 * count > len(rows)), count / len(rows), width
 
 
 def _decimal_mark(rows: list[list[str]]) -> Literal[".", ","] | None:

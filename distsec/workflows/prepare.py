@@ -93,8 +93,8 @@ def prepare(options: TuneOptions) -> Prepared:
         both = splits.twin_groups(np.vstack([development.x, inputs.encode_all(test.batches)]))
         if twins := int(np.isin(both[len(rows) :], both[: len(rows)]).sum()):
             notes.append(
-                f"{twins:,} of the {len(test.y):,} rows of {options.test} are identical to training "
-                "rows, which flatters the test figures."
+                f"{twins:,} of the {len(test.y):,} rows of {options.test} are identical to "
+                "training rows, which flatters the test figures."
             )
     else:
         test = _test_rows(

@@ -48,6 +48,10 @@ def tune_result(
         name for name, n in zip(model.classes, distinct, strict=True) if n < FEWEST_TO_EVALUATE
     ]
     weights = found.selection.weights["paper" if chosen.route == "paper" else "fused"]
+    members = [
+        {"trial": trial.number, "params": {**trial.params, "n_estimators": outcome.rounds}}
+        for trial, outcome in winner.members
+    ]
     top_accuracy = found.study.top_accuracy
     return {
         "synthetic": options.synthetic,
@@ -63,8 +67,8 @@ def tune_result(
         "searcher": options.searcher,
         "trials": len(found.study.trials),
         "workers": found.workers,
-        "best_trial": winner.trial.number,
-        "best_params": winner.params,
+        "best_params": members[0]["params"],
+        "members": members,
         "decision_rule": dict(zip(model.classes, winner.rule.tolist(), strict=True)),
         "validation": _figures(winner.validation),
         "cross_validation": _figures(winner.cross_validation),
@@ -141,6 +145,6 @@ def _notes(model: SituationModel, prepared: Prepared, found: Found, small: list[
     if suspects:
         notes.append(
             f"One column alone does about as well as the model, or tells attack from benign "
-            f"without fail: {listing(suspects)}. If it gives the class away, tune again with --drop."
+            f"without fail: {listing(suspects)}. If it gives the class away, --drop it."
         )
     return notes
