@@ -58,7 +58,7 @@ class Location:
 
     def require_file(self) -> None:
         if self.is_folder():
-            raise InputError(f"{self} is a folder. Name a file.")
+            raise InputError(f"{self} is a folder. Name its files, as in {self / '*'}.")
         if not self.exists():
             raise InputError(f"{self} does not exist. Check the path.")
         if self._type() != fs.FileType.File:

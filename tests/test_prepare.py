@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from distsec import InputError
 from distsec.workflows.options import TuneOptions
 from distsec.workflows.prepare import prepare
 
@@ -25,6 +26,7 @@ def test_columns_that_give_rows_away_are_dropped_by_name_or_content(prepared, fl
         token=[f"C{n:x}z" for n in rng.integers(2**60, size=len(flows))],
         peer=flows["src_ip"],
         seen=flows["timestamp"],
+        received=1.7e12 + rng.integers(1e9, size=len(flows)),
         nothing=np.nan,
         constant=1,
     )
@@ -32,7 +34,7 @@ def test_columns_that_give_rows_away_are_dropped_by_name_or_content(prepared, fl
     assert result.label == "attack_cat"
     assert result.dropped == {
         **dict.fromkeys(["flow_id", "counter", "token"], "row id"),
-        **dict.fromkeys(["timestamp", "seen"], "timestamp"),
+        **dict.fromkeys(["timestamp", "seen", "received"], "timestamp"),
         **dict.fromkeys(["src_ip", "peer"], "address"),
         "src_port": "source port",
         "label": "second label",
@@ -88,6 +90,42 @@ def test_twins_in_a_test_file_are_reported(prepared, flows, flows_csv):
     assert len(result.test.y) == 2500
     assert "test" not in result.part_names
     assert "1,000 of the 2,500 rows" in result.notes[0]
+
+
+def test_blank_labels_without_a_benign_class_are_not_guessed(prepared, flows):
+    frame = flows.replace({"Normal": ""})
+    with pytest.raises(InputError, match="--blank-class Normal"):
+        prepared(frame)
+    assert (
+        prepared(frame, blank_class="Normal").development.y == prepared(flows).development.y
+    ).all()
+
+
+def test_a_column_named_label_beats_features_with_label_in_their_name(prepared, flows):
+    frame = flows.drop(columns="attack_cat").assign(
+        mpls_label=flows.index % 7, label=flows.index % 2
+    )
+    result = prepared(frame.assign(zone_label=flows.index % 5))
+    assert result.label == "label"
+    assert "mpls_label" in result.inputs.names
+
+
+def test_other_names_for_one_class_merge(prepared, flows):
+    renamed = flows["attack_cat"].replace(
+        {"Normal": "BENIGN", "Backdoor": "Backdoors", "DoS": "dos."}
+    )
+    result = prepared(
+        flows.assign(attack_cat=flows["attack_cat"].where(flows.index % 4 > 0, renamed))
+    )
+    assert result.classes == sorted(flows["attack_cat"].unique())
+
+
+def test_rows_that_differ_only_in_rare_categories_are_twins(prepared, flows):
+    names = np.random.default_rng(0).integers(2000, size=3 * len(flows))
+    frame = pd.concat([flows] * 3).assign(sni=[f"site{n}" for n in names])
+    result = prepared(frame)
+    seen = {row.tobytes() for row in result.development.x}
+    assert not any(row.tobytes() in seen for row in result.inputs.encode_all(result.test.batches))
 
 
 def test_unsw_nb15(real_data):

@@ -62,6 +62,12 @@ def test_untidy_files_read_as_the_clean_one(tmp_path, content):
     assert words(batch, "city").rows().tolist() == ["Malmö", "Köln", "Genève"]
 
 
+@pytest.mark.parametrize("word", ["攻击", "Ü", "é"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path, word):
+    (batch,) = read(tmp_path, "bytes,proto,label\n" + f"1,tcp,{word}\n2,udp,Normal\n" * 25)
+    assert words(batch, "label").distinct == [word, "Normal"]
+
+
 def test_gzip_and_parquet(tmp_path):
     frame = pd.read_csv(io.StringIO(CLEAN)).astype({"city": "category"})
     for content, name in ((gzip.compress(CLEAN.encode()), "a.csv.gz"), (frame.to_parquet(), "a")):
@@ -109,6 +115,7 @@ def test_line_numbers_hold_across_blocks_blank_lines_and_quoted_line_ends(tmp_pa
         (CLEAN + '1,2,x,"DoS\n1,2,x,DoS\n', "line 5: broken quotes"),
         ("0,0,7,tcp\n1,0,9,udp\n", "has no header"),
         ('{"ts": 1}\n', "holds JSON"),
+        ("#separator \\x09\n", "is a Zeek log"),
         (bytes(range(256)) * 9, "is not text"),
         (b"PAR1 and no more", "Cannot read"),
         (CLEAN + "x" * 200_000, "line 5 is over the limit"),
@@ -134,7 +141,13 @@ def test_missing_values_and_infinity():
 
 @pytest.mark.parametrize(
     "cells",
-    [["1", "2", "oops", "4"], ["0"] * 9 + ["err"], [*"12345", *["timeout"] * 50], ["5%", "7%"]],
+    [
+        ["1", "2", "oops", "4"],
+        ["unknown"] * 9 + ["0", "1"],
+        ["0"] * 9 + ["err"],
+        [*"12345", *["timeout"] * 50],
+        ["5%", "7%"],
+    ],
 )
 def test_numbers_with_stray_words_never_become_categories(cells):
     with pytest.raises(InputError, match=r"row \d+, column 'x'.*--categorical"):
@@ -168,6 +181,7 @@ def instants(cells, order=None, **others):
         "Tue, 19 Mar 2024 16:05:00 GMT+0200",
         "March 19, 2024 2:05 pm",
         "20240319140500",
+        "202403191405",
         "1710857100",
         "1710857100000",
         1710857100.0,

@@ -41,15 +41,16 @@ def test_someone_elses_files_are_never_replaced(tmp_path):
         RunFolder(str(tmp_path), "tune").check(overwrite=True)
 
 
-def test_overwriting_removes_only_what_a_run_wrote(tmp_path):
+def test_overwriting_spares_other_files_and_at_first_the_old_model(tmp_path):
     folder = RunFolder(str(tmp_path), "tune")
     folder.begin({}, [], fresh=True)
     folder.finish({}, "")
     (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "model").mkdir()
     with pytest.raises(InputError, match="holds a run of `tune`"):
         RunFolder(str(tmp_path), "assess").check(overwrite=True)
     folder.begin({}, [], fresh=True)
-    assert {file.name for file in tmp_path.iterdir()} == {"config.json", "notes.txt"}
+    assert {file.name for file in tmp_path.iterdir()} == {"config.json", "model", "notes.txt"}
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

@@ -56,11 +56,37 @@ def test_unseen_categories_and_missing_values_score(run, flows):
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
 
 
+def test_predict_replaces_its_own_output_and_compresses_by_name(
+    run, flows, flows_csv, saved, tmp_path
+):
+    for file in (flows_csv, saved(flows.head(5))):
+        distsec.predict(run, file, out=tmp_path / "p.csv.gz")
+    assert len(pd.read_csv(tmp_path / "p.csv.gz")) == 5
+
+
+def test_columns_that_arrive_empty_or_unknown_are_named(run, flows, flows_csv, saved, tmp_path):
+    file = saved(flows.assign(proto=6, packets=None))
+    for result in (
+        distsec.predict(run, file, out=tmp_path / "p.csv"),
+        distsec.evaluate(run, file),
+        distsec.assess(run, file),
+    ):
+        assert "missing or unseen in 'proto', 'packets'," in result["notes"][0]
+    assert distsec.assess(run, flows_csv)["notes"] == []
+
+
+def test_extra_parquet_columns_of_any_type_are_ignored(run, flows, tmp_path):
+    odd = flows.drop(columns="timestamp").assign(payload=b"\xff\xfe", tags=[[1]] * len(flows))
+    odd.to_parquet(tmp_path / "flows.parquet")
+    assert distsec.assess(run, tmp_path / "flows.parquet")["rows"] == len(flows)
+
+
 def test_predict_refuses_bad_input_and_leaves_no_file(run, flows, flows_csv, saved, tmp_path):
     out = tmp_path / "p.csv"
     lacking = saved(flows.drop(columns=["duration", "state"]))
     assert "'state', 'duration'" in refusal("predict", run, flows_csv, lacking, "--out", out)
     assert "also an input" in refusal("predict", run, lacking, "--out", lacking)
+    assert "holds no predictions" in refusal("predict", run, flows_csv, "--out", lacking)
     assert "does not exist" in refusal("predict", run, tmp_path / "absent.csv", "--out", out)
     assert list(tmp_path.iterdir()) == [lacking]
 
@@ -148,8 +174,7 @@ def edit_manifest(model, **changes):
         (lambda m: (m / "manifest.json").write_text("{"), "not a manifest"),
         (lambda m: (m / "manifest.json").unlink(), "holds no model"),
         (lambda m: edit_manifest(m, format_version=2, future=1), "Upgrade distsec"),
-        (lambda m: edit_manifest(m, classes=["a", "b"]), "classes do not fit"),
-        (lambda m: edit_manifest(m, inputs=None), "'inputs'"),
+        (lambda m: edit_manifest(m, classes=sorted(IMPACTS)[::-1]), "manifest.json does not match"),
         (lambda m: edit_manifest(m, files={}), "is damaged"),
         (shutil.rmtree, "does not exist"),
     ],

@@ -80,6 +80,8 @@ def test_test_rows_influence_nothing(ray, flows, tmp_path):
             tmp_path / "train.parquet", out=tmp_path / name, test=tmp_path / f"{name}.csv", trials=3
         )
         assert result["test"]["rows"] == len(test)
+        moved = [tmp_path / "train.parquet", tmp_path / f"{name}.csv"]
+        assert "data is not" in refusal("tune", *moved, "--out", tmp_path / name, "--resume")
         models.append({file.name: file.read_bytes() for file in Path(result["model"]).iterdir()})
     assert models[0] == models[1]
 

@@ -28,9 +28,11 @@ class BoostedClassifier:
     """The prediction is the class with the largest probability times its entry here."""
 
     def score(self, batch: Batch) -> Scores:
-        x = self.features.apply(self.inputs.encode(batch), self.inputs.category_counts)
-        probabilities = self.forest.predict(x)
-        return Scores(probabilities, (probabilities * self.rule).argmax(axis=1))
+        x = self.inputs.encode(batch)
+        probabilities = self.forest.predict(self.features.apply(x, self.inputs.category_counts))
+        return Scores(
+            probabilities, (probabilities * self.rule).argmax(axis=1), self.inputs.gaps(x)
+        )
 
     def to_files(self) -> dict[str, bytes]:
         settings = _Settings(features=self.features, rule=self.rule)

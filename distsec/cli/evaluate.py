@@ -7,6 +7,7 @@ def evaluate(
     model: flags.Model,
     data: flags.Data,
     label: flags.Label = None,
+    blank_class: flags.BlankClass = None,
     benign: flags.Benign = None,
     json: flags.Json = False,
 ) -> None:

@@ -23,6 +23,9 @@ Address = Annotated[
 Label = Annotated[
     str | None, option("COL", "The class column. Default: found by name.", DATA_PANEL)
 ]
+BlankClass = Annotated[
+    str | None, option("CLASS", "The class that a blank label means.", DATA_PANEL)
+]
 Time = Annotated[str | None, option("COL", "The time column. Default: found.", DATA_PANEL)]
 Source = Annotated[str | None, option("COL", "The source host column. Default: found.", DATA_PANEL)]
 DateOrder = Annotated[str | None, option("dmy|mdy", "How to read 03/04/2024.", DATA_PANEL)]

@@ -20,6 +20,7 @@ def tune(
     ] = None,
     split: Annotated[str | None, option("rows|time|host", "How to split. Default: rows.")] = None,
     label: flags.Label = None,
+    blank_class: flags.BlankClass = None,
     drop: Annotated[list[str] | None, option("COL", "Leave a column out.", DATA_PANEL)] = None,
     keep: Annotated[
         list[str] | None, option("COL", "Use a column that is dropped by default.", DATA_PANEL)

@@ -59,10 +59,11 @@ def write_model(folder: Location, manifest: Manifest, files: Mapping[str, bytes]
     complete = manifest.model_copy(
         update={"files": hashes, "written_by": f"distsec {version('distsec')}"}
     )
+    document = complete.model_dump()
     with folder.staged() as twin:
         for name, content in files.items():
             (twin / name).write_bytes(content)
-        (twin / _MANIFEST).write_json(complete.model_dump())
+        (twin / _MANIFEST).write_json({**document, "checksum": _checksum(document)})
         folder.remove()
 
 
@@ -92,6 +93,10 @@ def damaged(folder: Location, reason: str) -> InputError:
     return InputError(f"The model in {folder} is damaged: {reason}. Copy or tune it again.")
 
 
+def _checksum(document: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+
+
 def _read_manifest(folder: Location) -> Manifest:
     content = (folder / _MANIFEST).read_bytes()
     try:
@@ -104,6 +109,8 @@ def _read_manifest(folder: Location) -> Manifest:
             f"The model in {folder} has format version {document['format_version']}, newer than "
             f"this distsec reads ({FORMAT_VERSION}). Upgrade distsec."
         )
+    if document.pop("checksum", None) != _checksum(document):
+        raise damaged(folder, f"{_MANIFEST} does not match its checksum")
     try:
         return Manifest.model_validate(document)
     except ValidationError as error:

@@ -12,6 +12,8 @@ class Scores(NamedTuple):
     """Rows by classes."""
     predictions: np.ndarray
     """Each row's class index under the model's decision rule, which need not be the likeliest."""
+    gaps: np.ndarray
+    """For each input column, how many rows had a missing value or an unseen category."""
 
 
 class Scorer(Protocol):

@@ -12,6 +12,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 LEVEL_COLOURS = ("#2e8b57", "#8fb339", "#e0a800", "#e8702a", "#c62828")
 _INK, _BLUE = "#26303b", "#2563b0"
@@ -106,8 +107,8 @@ def convergence_plot(result: Mapping[str, Any]) -> Markup:
             ),
         ):
             if rows.any():
-                axes.plot(number[rows], shown[rows], ls="", label=label, **style)  # type: ignore[arg-type]
-        axes.xaxis.get_major_locator().set_params(integer=True)
+                axes.plot(number[rows], shown[rows], ls="", label=label, **style)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set(xlabel="Trial", ylabel="Validation objective")
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.2)
         return _svg(figure)

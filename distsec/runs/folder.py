@@ -101,9 +101,12 @@ class RunFolder:
             lock.release()
 
     def begin(self, options: Mapping[str, Any], inputs: Sequence[Any], *, fresh: bool) -> None:
-        """Record what is being run. ``fresh`` first removes what an earlier run left."""
+        """Record what is being run. ``fresh`` first removes what an earlier run left.
+
+        An earlier model stays until a new one is ready to take its place.
+        """
         for name in _OWN if fresh else ():
-            if name != "config.json":
+            if name not in ("config.json", "model"):
                 (self.root / name).remove()
         versions = {name: version(name) for name in _LIBRARIES}
         (self.root / "config.json").write_json(

@@ -13,6 +13,7 @@ from distsec.errors import InputError, listing
 from distsec.models.folder import Stored
 from distsec.storage import Location
 from distsec.tables.batch import name_key
+from distsec.tables.labels import class_key
 from distsec.tables.read import read_batches
 from distsec.tables.values import numbers, parse_number, words
 
@@ -26,7 +27,6 @@ TABLE_3 = {
     "worms": 8.0,
     "exploits": 9.0,
     "backdoor": 10.0,
-    "backdoors": 10.0,  # The raw UNSW-NB15 files spell it so.
 }
 OTHER_ATTACK = 10.0
 LEVELS = ("low", "guarded", "elevated", "high", "severe")
@@ -62,12 +62,12 @@ class Scale(Stored):
                 "or give each class's impact with --threats."
             )
         return np.array(
-            [1.0 if c == self.benign else TABLE_3.get(name_key(c), OTHER_ATTACK) for c in classes]
+            [1.0 if c == self.benign else TABLE_3.get(class_key(c), OTHER_ATTACK) for c in classes]
         )
 
     def notes(self, classes: Sequence[str]) -> list[str]:
         """Says where impacts are a default rather than the user's or the paper's."""
-        other = [c for c in classes if c != self.benign and name_key(c) not in TABLE_3]
+        other = [c for c in classes if c != self.benign and class_key(c) not in TABLE_3]
         if self.given is not None or self.benign is None or not other:
             return []
         return [
@@ -90,13 +90,13 @@ def read_threats(uri: str, classes: Sequence[str], benign: str | None) -> dict[s
             raise InputError(
                 f"{file}: the impact of {name!r} must be a number from 1 to 1,000,000."
             )
-        if found.setdefault(name_key(name), impact) != impact:
+        if found.setdefault(class_key(name), impact) != impact:
             raise InputError(f"{file} gives {name!r} two impacts. Keep one.")
     if benign is not None:
-        found.setdefault(name_key(benign), 1.0)
-    if missing := [name for name in classes if name_key(name) not in found]:
+        found.setdefault(class_key(benign), 1.0)
+    if missing := [name for name in classes if class_key(name) not in found]:
         raise InputError(f"{file} gives no impact for {listing(missing)}. Add each class.")
-    return {name: found[name_key(name)] for name in classes}
+    return {name: found[class_key(name)] for name in classes}
 
 
 def only_harmless(impacts: Mapping[str, float]) -> str | None:
@@ -111,7 +111,8 @@ def _mapping(file: Location) -> Iterator[tuple[str, float | None]]:
         # JSON is YAML, but for its tabs.
         document = yaml.load(file.read_bytes().replace(b"\t", b" "), yaml.BaseLoader)
     except yaml.YAMLError as error:
-        raise InputError(f"{file} is not valid JSON or YAML: {error}") from error
+        reason = " ".join(str(error).split())
+        raise InputError(f"{file} is not valid JSON or YAML: {reason}") from error
     if not isinstance(document, dict):
         raise InputError(f'{file} must map classes to impacts, like {{"DoS": 5, "Worms": 8}}.')
     for name, impact in document.items():

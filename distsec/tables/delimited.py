@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from bs4.dammit import UnicodeDammit
 
 from distsec.errors import InputError
 from distsec.storage import Location
@@ -21,7 +21,7 @@ MAX_LINE = 100_000
 """Characters in one line."""
 _SAMPLE = 1 << 20
 _BLOCK = 1 << 23
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf-8", "windows-1252"]  # The first that fits, unless a byte-order mark decides.
 
 
 def read_delimited(file: Location) -> Iterator[Batch]:
@@ -49,17 +49,17 @@ def _open_text(file: Location) -> Iterator[TextIO]:
         head = stream.read(_SAMPLE)
     if len(head) == _SAMPLE:
         head = head.rpartition(b"\n")[0]  # Whole lines, so that no character is cut in two.
-    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None or "\0" in str(match):
+    start = UnicodeDammit(head, user_encodings=_ENCODINGS)
+    if "\0" in (start.unicode_markup or ""):
         raise InputError(f"{file} is not text. Give a CSV or Parquet file.")
     try:
         with (
             file.filesystem.open_input_stream(file.path) as stream,
-            io.TextIOWrapper(stream, encoding=match.encoding) as text,
+            io.TextIOWrapper(stream, encoding=start.original_encoding) as text,
         ):
             yield text
     except UnicodeError as error:
-        raise InputError(f"{file} is not {match.encoding} throughout. Save it as UTF-8.") from error
+        raise InputError(f"{file} changes encoding partway. Save it as UTF-8.") from error
 
 
 def _next_block(text: TextIO, size: int, origin: str, line: int) -> str:

@@ -7,26 +7,31 @@ import numpy as np
 
 from distsec.errors import InputError, listing
 from distsec.tables.batch import Batch, find_name, name_key
-from distsec.tables.values import MISSING, words
+from distsec.tables.values import MISSING, Words, words
 
 MAX_CLASSES = 100
 _NO_CLASS = MISSING - {"none"}  # An attack column may well say "none".
 _BENIGN = {"normal", "benign", "legit", "legitimate", "clean", "none", "no_attack", "not_attack"}
 
 
+def class_key(name: str) -> str:
+    """Equal for spellings of one class. KDD ends names with a dot; UNSW-NB15 has two for one."""
+    key = name_key(name).removesuffix(".") or name
+    return "backdoor" if key == "backdoors" else key
+
+
 def is_benign_name(name: str) -> bool:
-    return name_key(name).removesuffix(".").removesuffix("traffic").rstrip("_") in _BENIGN
+    return class_key(name).removesuffix("traffic").rstrip("_") in _BENIGN
 
 
 def find_benign(classes: Sequence[str], given: str | None = None) -> str | None:
-    """The benign class: the one given, or the only one named so. Else None."""
+    """The benign class: the one given, or the one named so. Else None."""
     if given is not None:
         name = find_name(given, classes)
         if name is None:
             raise InputError(f"--benign {given!r} is none of the classes {listing(classes, 30)}.")
         return name
-    named = [name for name in classes if is_benign_name(name)]
-    return named[0] if len(named) == 1 else None
+    return next(filter(is_benign_name, classes), None)
 
 
 def find_benign_flag(classes: Sequence[str], column: str) -> str | None:
@@ -39,23 +44,24 @@ def find_benign_flag(classes: Sequence[str], column: str) -> str | None:
 
 
 def read_classes(
-    batches: Sequence[Batch], column: str, known: Sequence[str] = (), benign: str | None = None
+    batches: Sequence[Batch], column: str, known: Sequence[str] = (), blank: str | None = None
 ) -> tuple[list[str], np.ndarray]:
-    """The class names, and each row's index into them (-1 for a row with no class).
+    """The class names, and each row's index into them.
 
     ``known`` classes come first and keep their spelling. Others follow in alphabetical order,
-    each in its commonest spelling. If the known ``benign`` class is given, another name for
-    benign traffic (BENIGN for Normal) is that class.
+    each in its commonest spelling; all names for benign traffic (Normal, BENIGN) are one class.
+    A row with no class has the class ``blank``, or else the index -1.
     """
     cells = [words(batch, column, _NO_CLASS) for batch in batches]
+    cells = [Words([word or blank or "" for word in c.distinct], c.index) for c in cells]
     spellings: Counter[str] = Counter()
     for part in cells:
         for word, count in zip(part.distinct, part.counts().tolist(), strict=True):
             spellings[word] += count
     del spellings[""]
-    by_key = {name_key(name): name for name in known}
-    for word, _ in spellings.most_common():
-        by_key.setdefault(name_key(word), benign if benign and is_benign_name(word) else word)
+    by_key: dict[str, str] = {}
+    for word in [*known, *(word for word, _ in spellings.most_common())]:
+        by_key.setdefault(_merged_key(word), word)
     classes = [*known, *sorted(set(by_key.values()) - set(known), key=name_key)]
     if len(classes) > MAX_CLASSES + len(known):
         raise InputError(
@@ -63,5 +69,9 @@ def read_classes(
             f"{MAX_CLASSES}. Name the class column with --label."
         )
     index = {key: classes.index(name) for key, name in by_key.items()} | {"": -1}
-    codes = [np.array([index[name_key(w)] for w in part.distinct])[part.index] for part in cells]
+    codes = [np.array([index[_merged_key(w)] for w in part.distinct])[part.index] for part in cells]
     return classes, np.concatenate(codes)
+
+
+def _merged_key(name: str) -> str:
+    return "normal" if is_benign_name(name) else class_key(name)

@@ -35,6 +35,8 @@ def find_layout(sample: str, origin: str) -> Layout:
     """Read the layout off the start of a file, passing over titles and blank rows."""
     if sample.lstrip().startswith(("{", "[{")):
         raise InputError(f"{origin} holds JSON. Give a CSV or Parquet file.")
+    if sample.startswith("#separator"):
+        raise InputError(f"{origin} is a Zeek log. Convert it to CSV or Parquet with a header.")
     tried = {separator: _rows(sample, separator, origin) for separator in SEPARATORS}
     separator = max(tried, key=lambda separator: _fit(tried[separator]))
     rows = tried[separator]

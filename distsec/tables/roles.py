@@ -12,7 +12,7 @@ from distsec.errors import InputError, listing
 from distsec.tables.batch import Batch
 from distsec.tables.labels import is_benign_name
 from distsec.tables.times import looks_like_time
-from distsec.tables.values import try_numbers, words
+from distsec.tables.values import parse_number, try_numbers, words
 
 # Patterns match a name in lower case, its words joined by "_" (see _plain).
 _SOURCE = r"(src|source|orig|client|s)"
@@ -20,11 +20,12 @@ _TARGET = r"(dst|dest|destination|resp|server|d)"
 _ADDRESS = r"_?(ip|addr|address|ip_?addr|ip_address|host|h)"
 _PREFIX = r"(id_|ip_|ipv[46]_|l4_|tcp_|udp_)?"
 _CLASS = re.compile(
-    r"(.+_)?labels?(_.+)?|class(_?name|ification)?|(traffic|flow|true|target)_(class|category)"
+    r"((attack|class|flow|true|detailed)_?)?labels?|class(_?name|ification)?"
+    r"|(traffic|flow|true|target)_(class|category)"
     r"|(is_?)?(attack|malicious|anomaly|intrusion|benign|normal)"
     r"|(attack|threat)_?(cat|category|type|class|name|flag|family|id)|verdict|ground_truth"
-    r"|prediction"
 )
+_LABEL_LIKE = re.compile(r"(?!(mpls|dns|ipv6)_)(.+_)?labels?(_.+)?|prediction")
 _PERHAPS_CLASS = re.compile(r"type|(sub_?)?category|target|outcome|y")
 _ROW_ID = re.compile(
     r"(flow|row|record|event|session|conn|connection|community|pk_?seq)?_?(id|uid|uuid|index|idx)"
@@ -32,13 +33,18 @@ _ROW_ID = re.compile(
 )
 _SOURCE_HOST = re.compile(rf"{_PREFIX}{_SOURCE}{_ADDRESS}|(ip_)?src|source|host|hostname")
 _ANY_HOST = re.compile(rf"{_PREFIX}({_SOURCE}|{_TARGET})({_ADDRESS}|_?mac)|ip|mac|host|hostname")
-_SOURCE_PORT = re.compile(rf"{_PREFIX}({_SOURCE}_?(port|pt)|orig_p|port_{_SOURCE})")
-_START = re.compile(
-    r"ts|time_?stamp|date_?time|stime|(flow_)?start_?(time|ts)?|(event|frame)_time(_epoch)?"
-    r"|first_?seen|date_first_seen|flow_start_(milli)?seconds|time"
+_SOURCE_PORT = re.compile(
+    rf"{_PREFIX}({_SOURCE}_?(transport_)?(port|pt)(_?(no|num|number))?|orig_p|port_{_SOURCE}|sp)"
 )
+_START = re.compile(
+    r"(ts|time_?stamp|time|date_?time|epoch)(_(start|first|[mun]?s))?|stime|unix_secs|first_switched"
+    r"|(flow_)?(start|begin)_?(time|ts)?|(event|frame)_time(_epoch)?|flow_start_(milli)?seconds"
+    r"|(date_|bidirectional_)?first_?seen(_ms)?"
+)
+_END = re.compile(r"ltime|te|(.+_)?(end|last)(_?(time|ts|seen|switched|(milli)?seconds))?(_ms)?")
 _OTHER_TIME = re.compile(
-    r"date|ltime|(flow_)?(end|last)_?(time|ts|seen)?|flow_end_(milli)?seconds|.+_timestamp"
+    r"date|ltime|(flow_)?(end|last)_?(time|ts|seen|switched)?|flow_end_(milli)?seconds"
+    r"|.+_(timestamp|(first|last)_seen(_ms)?)"
 )
 _MAC = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}", re.IGNORECASE)
 _SAMPLE = 200
@@ -48,11 +54,15 @@ def find_class_column(batches: Sequence[Batch]) -> str:
     """Of the columns named like a label, the one that names benign traffic and most classes."""
     first = batches[0]
     named = [name for name in first.names if _CLASS.fullmatch(_plain(name))]
-    perhaps = [name for name in first.names if _PERHAPS_CLASS.fullmatch(_plain(name))]
+    perhaps = [
+        name
+        for name in first.names
+        if _plain(name) != "prediction"
+        and (_PERHAPS_CLASS.fullmatch(_plain(name)) or _LABEL_LIKE.fullmatch(_plain(name)))
+    ]
     classes = {name: _distinct(batches, name) for name in named + perhaps}
     has_benign = {name: any(map(is_benign_name, found)) for name, found in classes.items()}
     candidates = named + [name for name in perhaps if has_benign[name]]
-    candidates = [name for name in candidates if _plain(name) != "prediction"]
     if not candidates:
         candidates = [name for name in perhaps if _plain(name) in ("target", "y")]
     if not candidates:
@@ -67,7 +77,8 @@ def find_time_column(batch: Batch) -> str | None:
     """The column that says when a flow began."""
     names = [name for name in batch.names if _holds_anything(batch, name)]
     by_name = (name for name in names if _START.fullmatch(_plain(name)))
-    return next(by_name, None) or next((n for n in names if _holds_times(batch, n)), None)
+    ends_last = sorted(names, key=lambda name: bool(_END.fullmatch(_plain(name))))
+    return next(by_name, None) or next((n for n in ends_last if _holds_times(batch, n)), None)
 
 
 def find_source_column(batch: Batch) -> str | None:
@@ -79,12 +90,14 @@ def find_source_column(batch: Batch) -> str | None:
 def reason_to_drop(batches: Sequence[Batch], name: str) -> str | None:
     """Why a column is no feature by default, or None if it is one."""
     plain, first = _plain(name), batches[0]
-    if pa.types.is_nested(first.column(name).type):
-        return "nested values"
+    if not _is_readable(first.column(name)):
+        return "nested or binary"
     if not any(_holds_anything(batch, name) for batch in batches):
         return "empty"
-    if _CLASS.fullmatch(plain) or (
-        _PERHAPS_CLASS.fullmatch(plain) and any(map(is_benign_name, _distinct(batches, name)))
+    if (
+        _CLASS.fullmatch(plain)
+        or _LABEL_LIKE.fullmatch(plain)
+        or (_PERHAPS_CLASS.fullmatch(plain) and any(map(is_benign_name, _distinct(batches, name))))
     ):
         return "second label"
     if _ROW_ID.fullmatch(plain):
@@ -107,9 +120,17 @@ def _distinct(batches: Sequence[Batch], name: str) -> set[str]:
     return {word.casefold() for batch in batches for word in words(batch, name).distinct} - {""}
 
 
+def _is_readable(column: pa.Array) -> bool:
+    try:
+        column.cast(pa.string())
+    except pa.ArrowException:
+        return False
+    return True
+
+
 def _sample(batch: Batch, name: str) -> list[str]:
     column = batch.column(name)
-    if pa.types.is_nested(column.type):
+    if not _is_readable(column):
         return []
     distinct = Batch.of({"cells": column.unique()[:_SAMPLE]}, batch.origin)
     return [word for word in words(distinct, "cells").distinct if word]
@@ -124,7 +145,12 @@ def _mostly(flags: list[bool]) -> bool:
 
 
 def _holds_times(batch: Batch, name: str) -> bool:
-    return _mostly([looks_like_time(word) for word in _sample(batch, name)])
+    """Dates, or epoch times: numbers close together, between 2000 and 2040 in some unit."""
+    sample = _sample(batch, name)
+    values = np.array([parse_number(word, batch.decimal) for word in sample], dtype=np.float64)
+    if len(values) > 1 and (values > 0).all() and values.max() < 1.05 * values.min():
+        return any(9.5e8 < values[0] / unit < 2.2e9 for unit in (1, 1e3, 1e6, 1e9))
+    return _mostly([looks_like_time(word) for word in sample])
 
 
 def _holds_addresses(batch: Batch, name: str) -> bool:

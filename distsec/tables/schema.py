@@ -1,5 +1,6 @@
 """A model's input columns, and rows as a float matrix."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
@@ -25,6 +26,8 @@ class Column(BaseModel):
     categories: list[str] = []
     """A category's code is its place here; "" is the missing value."""
     case_sensitive: bool = False
+    gaps: float = 0.0
+    """The share of training rows in which the value was missing or an unlisted category."""
 
     def encode(self, batch: Batch) -> np.ndarray:
         """Numbers as they are, categories as codes, and NaN for an unseen category."""
@@ -36,6 +39,7 @@ class Column(BaseModel):
         return np.array(found, dtype=np.float64)[cells.index]
 
     def fold(self, word: str) -> str:
+        word = unicodedata.normalize("NFKC", word)
         return word if self.case_sensitive else word.casefold()
 
 
@@ -69,17 +73,23 @@ class Schema(BaseModel):
     def encode_all(self, batches: Sequence[Batch]) -> np.ndarray:
         return np.concatenate([self.encode(batch) for batch in batches])
 
-    def limited_to(self, matrix: np.ndarray) -> "Schema":
-        """The schema that knows only the commonest categories among the rows of ``matrix``."""
+    def gaps(self, matrix: np.ndarray) -> np.ndarray:
+        """For each column, how many rows have a missing value or an unseen category."""
+        blank = [c.categories.index("") if "" in c.categories else np.nan for c in self.columns]
+        return (np.isnan(matrix) | (matrix == blank)).sum(axis=0)
+
+    def fitted_to(self, matrix: np.ndarray) -> "Schema":
+        """The schema that knows only the commonest categories of these rows, and their gaps."""
         columns = []
-        for column, codes in zip(self.columns, matrix.T, strict=True):
+        for column, codes, gaps in zip(self.columns, matrix.T, self.gaps(matrix), strict=True):
+            kept = []
             if column.kind == "category":
-                seen, counts = np.unique(codes.astype(np.int64), return_counts=True)
-                common = np.sort(seen[np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]])
-                column = column.model_copy(
-                    update={"categories": [column.categories[code] for code in common]}
-                )
-            columns.append(column)
+                seen, counts = np.unique(codes[~np.isnan(codes)].astype(int), return_counts=True)
+                order = np.argsort(-counts, kind="stable")
+                kept = [column.categories[code] for code in np.sort(seen[order[:MAX_CATEGORIES]])]
+                gaps += counts[order[MAX_CATEGORIES:]].sum()
+            update = {"categories": kept or column.categories[:1], "gaps": float(gaps / len(codes))}
+            columns.append(column.model_copy(update=update))
         return Schema(columns=columns)
 
 
@@ -98,14 +108,14 @@ def infer_column(batches: Sequence[Batch], name: str, *, categorical: bool = Fal
 def _refuse_stray_words(
     batches: Sequence[Batch], name: str, parsed: list[tuple[np.ndarray, np.ndarray]]
 ) -> None:
-    """Numbers are the rule if they fill half of the rows or are half of the distinct values."""
+    """Words are strays unless they outnumber the numbers, in rows and in distinct values."""
     text: Counter[str] = Counter()
     for batch, (_, strays) in zip(batches, parsed, strict=True):
         text.update(words(batch, name).rows()[strays].tolist())
     values = np.concatenate([values[~np.isnan(values)] for values, _ in parsed])
     numeric_looking = all(word.strip("0123456789.,+-%$€£ ") == "" for word in text)
     distinct = len(np.unique(values))
-    if len(values) >= text.total() or distinct >= max(len(text), 5) or numeric_looking:
+    if len(values) >= text.total() or distinct >= len(text) or numeric_looking:
         batch, strays = next((b, s) for b, (_, s) in zip(batches, parsed, strict=True) if s.any())
         raise InputError(
             f"{describe_stray(batch, name, strays)} Mend that cell, or pass --categorical "

@@ -17,7 +17,7 @@ DateOrder = Literal["dmy", "mdy"]
 
 _YEAR_LAST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?=$|[\sT,])")
 _YEAR_FIRST = re.compile(r"\d{4}([/.-])\d\d?\1\d\d?(?=$|[\sT,])")
-_COMPACT = re.compile(r"(19|20)\d\d(0\d|1[012])[0-3]\d(T?\d{6}Z?)?$")
+_COMPACT = re.compile(r"(19|20)\d\d(0\d|1[012])[0-3]\d(T?\d{4}(\d\d)?Z?)?$")
 _MONTH_NAME = re.compile(
     r"(?=.*\d.*\d\d).*(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ ./-]+\d",
     re.IGNORECASE,
@@ -41,31 +41,31 @@ class TimeReader:
     def __init__(
         self, name: str, order: DateOrder | None, reread: Callable[[], Iterable[Batch]]
     ) -> None:
-        self._name, self._order, self._reread = name, order, reread
+        self.name, self._order, self._reread = name, order, reread
 
     def __call__(self, batch: Batch) -> np.ndarray:
-        column = batch.column(self._name)
+        column = batch.column(self.name)
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
             stamps = column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
             micros = stamps.to_numpy(zero_copy_only=False)
         else:
-            values, strays = try_numbers(batch, self._name)
+            values, strays = try_numbers(batch, self.name)
             compact = _COMPACT.match(f"{values[0]:.0f}")
             micros = self._dates(batch) if strays.any() or compact else self._epoch(batch, values)
         bad = ~((micros >= 0) & (micros < _LATEST))
         if bad.any():
             row = int(bad.argmax())
             raise InputError(
-                f"{batch.cell(row, self._name)}: {str(column[row].as_py() or '')[:60]!r} is not "
-                "a date and time. Write it like 2024-03-09 14:05:00, or name another column "
-                "with --time."
+                f"{batch.cell(row, self.name)}: {str(column[row].as_py() or '')[:60]!r} is not "
+                "a date and time. Write it like 2024-03-09 14:05:00, name another column with "
+                "--time, or do without times (--window 1000, --split rows)."
             )
         return micros.astype(np.int64)
 
     def _epoch(self, batch: Batch, values: np.ndarray) -> np.ndarray:
         if ((values > 30_000) & (values < 60_000)).all() and np.ptp(values) < 1000:
             raise InputError(
-                f"{batch.cell(0, self._name)}: {values[0]:g} may be seconds or a spreadsheet's day "
+                f"{batch.cell(0, self.name)}: {values[0]:g} may be seconds or a spreadsheet's day "
                 "number. Save the column as dates and times."
             )
         units = np.select([values < 1e11, values < 1e14, values < 1e17], [1e6, 1e3, 1.0], 1e-3)
@@ -86,9 +86,9 @@ class TimeReader:
 
     def _cells(self, batch: Batch) -> Words:
         """The column's text, with the date put in front where it has a column of its own."""
-        cells = words(batch, self._name)
+        cells = words(batch, self.name)
         date = find_name("date", batch.names)
-        if date and name_key(self._name) != "date" and _CLOCK.fullmatch(cells.distinct[0]):
+        if date and name_key(self.name) != "date" and _CLOCK.fullmatch(cells.distinct[0]):
             index, distinct = pd.factorize(words(batch, date).rows() + " " + cells.rows())
             return Words(list(distinct), index)
         return cells
@@ -116,7 +116,7 @@ class TimeReader:
                     self._order = "dmy" if int(match[1]) > 12 else "mdy"
                     return self._order
         raise InputError(
-            f"{batch.origin}, column {self._name!r}: {word!r} may have the day or the month first. "
+            f"{batch.origin}, column {self.name!r}: {word!r} may have the day or the month first. "
             "Pass --date-order dmy or --date-order mdy."
         )
 

@@ -19,13 +19,14 @@ def write_tables(tables: Iterable[pa.Table], file: Location) -> int:
     parquet = file.suffix in (".parquet", ".pq")
     stream = iter(tables if parquet else map(_inert_table, tables))
     first, rows = next(stream), 0
-    with file.writing() as sink:
+    with file.writing() as raw:
+        sink = pa.CompressedOutputStream(raw, "gzip") if file.suffix == ".gz" else raw
         if parquet:
             writer = pq.ParquetWriter(sink, first.schema)
         else:
             options = pyarrow.csv.WriteOptions(delimiter="\t" if file.suffix == ".tsv" else ",")
             writer = pyarrow.csv.CSVWriter(sink, first.schema, write_options=options)
-        with writer:
+        with sink, writer:
             for table in chain([first], stream):
                 writer.write_table(table)
                 rows += table.num_rows

@@ -18,6 +18,7 @@ from distsec.tables.write import write_tables
 from distsec.workflows.judging import chosen_scale, clock, source_column, time_column
 from distsec.workflows.load import SituationModel, load
 from distsec.workflows.options import AssessOptions, PathLike
+from distsec.workflows.scoring import Scoring
 
 TOP_GROUPS = 20
 
@@ -71,19 +72,25 @@ def _assess(model: SituationModel, options: AssessOptions) -> dict[str, Any]:
     by = options.by and first.resolve(options.by, "--by")
     source = source_column(options, first)
 
-    tally, seen = Tally(), 0
+    tally, scoring = Tally(), Scoring(model)
     for batch in chain([first], batches):
-        cells = model.estimator.cells.of(model.classifier.score(batch).probabilities)
+        places = times(batch) if times else np.arange(len(batch)) + scoring.rows
         tally.add(
-            window.of(times(batch) if times else np.arange(seen, seen + len(batch))),
-            cells,
+            window.of(places),
+            model.estimator.cells.of(scoring.score(batch).probabilities),
             group=words(batch, by).rows() if by else None,
             source=words(batch, source).rows() if source else None,
         )
-        seen += len(batch)
     counts = tally.counts()
     result = timeline(model, scale, counts, window)
-    result |= {"data": options.data, "notes": model.notes() + scale.notes(model.classes)}
+    notes = scoring.notes() + scale.notes(model.classes)
+    time = times.name if times else None
+    if time and not options.time and result["windows"][0]["start"] < "1990":
+        notes.append(
+            f"{time!r} was read as a time since 1970, and begins before 1990. If it is not when "
+            "flows began, pass --time COL or --window 1000."
+        )
+    result |= {"data": options.data, "time": time, "source": source, "notes": notes}
     if by:
         split = assess_windows(counts, window, model.classes, model.estimator, scale, grouped=True)
         result |= {"by": by, "overall": result["windows"], "windows": split}

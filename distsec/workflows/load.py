@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from distsec.boosting.classifier import BoostedClassifier
 from distsec.models.folder import Manifest, Stored, damaged, read_model, write_model
+from distsec.models.scorer import Scores
 from distsec.situation.estimator import ShareEstimator
 from distsec.situation.scale import Scale
 from distsec.storage import Location
@@ -31,15 +32,13 @@ class SituationModel:
 
     def predict(self, rows: object) -> pa.Table:
         """``prediction`` and each ``p_<class>`` for a DataFrame, Arrow table or dict of columns."""
-        scores = self.classifier.score(rows if isinstance(rows, Batch) else Batch.of(rows))
+        return self.tabulate(self.classifier.score(Batch.of(rows)))
+
+    def tabulate(self, scores: Scores) -> pa.Table:
         return pa.table(
             [pa.array(self.classes).take(scores.predictions), *scores.probabilities.T],
             names=["prediction", *(f"p_{name}" for name in self.classes)],
         )
-
-    def notes(self) -> list[str]:
-        synthetic = "This model was tuned on synthetic flows; it says nothing about real traffic."
-        return [synthetic] if self.manifest.synthetic else []
 
     def save(self, folder: Location) -> None:
         situation = _Situation(scale=self.scale, estimator=self.estimator).model_dump_json()

@@ -64,6 +64,7 @@ class TuneOptions(FlowOptions):
     out: Uri
     test: Uri | None = None
     label: str | None = None
+    blank_class: str | None = None
     drop: Names = []
     keep: Names = []
     categorical: Names = []
@@ -107,6 +108,7 @@ class EvaluateOptions(Options):
     model: Uri
     data: Uris
     label: str | None = None
+    blank_class: str | None = None
     benign: str | None = None
 
 

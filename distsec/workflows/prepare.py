@@ -57,11 +57,19 @@ def prepare(options: TuneOptions) -> Prepared:
     label = (
         first.resolve(options.label, "--label") if options.label else find_class_column(everything)
     )
-    found, y = read_classes(everything, label)
+    found, y = read_classes(everything, label, blank=options.blank_class)
     labelled = y >= 0
     batches, y = _take(everything, labelled), y[labelled]
+    if not labelled.all() and not (_benign(found, label) or options.benign):
+        raise InputError(
+            f"Column {label!r} of {first.origin} is blank in {(~labelled).sum():,} rows and names "
+            "no benign class. If blank means benign, pass --blank-class Normal; if those rows are "
+            "unlabelled, name the benign class with --benign."
+        )
     _require_two_classes(found, f"Column {label!r} of {first.origin}")
     schema, dropped = _choose_columns(batches, label, options)
+    # Rare categories merge first, or rows that differ only in them would pass for distinct.
+    schema = schema.fitted_to(schema.encode_all(batches))
     x = schema.encode_all(batches)
     groups = splits.twin_groups(x)
     parts, order = _split(batches, groups, y, options)
@@ -71,15 +79,14 @@ def prepare(options: TuneOptions) -> Prepared:
     present = np.unique(y[rows])
     classes = [found[k] for k in present]
     _require_two_classes(classes, f"With --split {options.split}, the training part")
-    inputs = schema.limited_to(x[rows])
+    inputs = schema.fitted_to(x[rows])
     development = Development(
         inputs.encode_all(batches)[rows],
         np.searchsorted(present, y[rows]),
         groups[rows],
         parts[rows],
     )
-    benign = find_benign(classes) or find_benign_flag(classes, label)
-    scale = chosen_scale(options, classes, Scale(benign=benign))
+    scale = chosen_scale(options, classes, Scale(benign=_benign(classes, label)))
 
     notes = []
     if not labelled.all():
@@ -89,7 +96,9 @@ def prepare(options: TuneOptions) -> Prepared:
             f"{aside:,} would-be test rows are identical to training rows and are set aside."
         )
     if options.test:
-        test = _test_rows(list(read_batches([options.test])), inputs, label, classes, scale, notes)
+        test = _test_rows(
+            list(read_batches([options.test])), inputs, label, classes, options.blank_class, notes
+        )
         both = splits.twin_groups(np.vstack([development.x, inputs.encode_all(test.batches)]))
         if twins := int(np.isin(both[len(rows) :], both[: len(rows)]).sum()):
             notes.append(
@@ -98,11 +107,15 @@ def prepare(options: TuneOptions) -> Prepared:
             )
     else:
         test = _test_rows(
-            _take(batches, parts == splits.TEST), schema, label, classes, scale, notes
+            _take(batches, parts == splits.TEST), schema, label, classes, options.blank_class, notes
         )
     names = np.full(len(labelled), "unlabelled", dtype=object)
     names[labelled] = splits.part_names(parts)
     return Prepared(label, classes, inputs, dropped, scale, development, test, names, notes)
+
+
+def _benign(classes: Sequence[str], label: str) -> str | None:
+    return find_benign(classes) or find_benign_flag(classes, label)
 
 
 def _take(batches: Sequence[Batch], keep: np.ndarray) -> list[Batch]:
@@ -147,7 +160,8 @@ def _choose_columns(
         if name in drop:
             dropped[name] = "--drop"
         elif name not in keep | categorical and (reason := reason_to_drop(batches, name)):
-            dropped[name] = reason
+            if not (reason == "empty" and name.startswith("Unnamed: ")):  # A trailing separator.
+                dropped[name] = reason
         else:
             columns.append(infer_column(batches, name, categorical=name in categorical))
     if not columns:
@@ -194,11 +208,11 @@ def _test_rows(
     schema: Schema,
     label: str,
     classes: list[str],
-    scale: Scale,
+    blank: str | None,
     notes: list[str],
 ) -> TestRows:
     """Check now that the test rows can be scored at the end."""
-    known, y = read_classes(batches, label, classes, scale.benign)
+    known, y = read_classes(batches, label, classes, blank)
     if (y < 0).all():
         raise InputError(f"{batches[0].origin} has no class in column {label!r}.")
     if (y < 0).any():

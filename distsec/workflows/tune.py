@@ -80,7 +80,9 @@ def _require_same_run(
     folder: RunFolder, options: TuneOptions, inputs: list[dict[str, str]]
 ) -> None:
     recorded = folder.recorded()
-    if [file["sha256"] for file in recorded["inputs"]] != [file["sha256"] for file in inputs]:
+    same = [file["sha256"] for file in recorded["inputs"]] == [file["sha256"] for file in inputs]
+    # A file that moved from the data to --test would have been trained on.
+    if not same or len(recorded["options"]["data"]) != len(options.data):
         raise InputError(
             f"Cannot resume {folder.root}: the data is not what the run began with. Give the same "
             "files, or start again with --overwrite."

@@ -9,11 +9,13 @@ from distsec.boosting.objective import Outcome
 from distsec.errors import listing
 from distsec.models.metrics import ceiling, confusion, intervals, summary
 from distsec.situation.windows import THIN, Tally, Window
+from distsec.tables.splits import VALIDATION
 from distsec.workflows.assess import timeline
 from distsec.workflows.evaluate import unknown_class_notes
 from distsec.workflows.load import SituationModel
 from distsec.workflows.options import TuneOptions
 from distsec.workflows.prepare import Prepared, TestRows
+from distsec.workflows.scoring import Scoring
 from distsec.workflows.tune_search import Found
 
 FEWEST_TO_EVALUATE = 10
@@ -40,7 +42,8 @@ def tune_result(
 ) -> dict[str, Any]:
     """``model`` is the saved one, read back, so the figures are those that users will get."""
     test, winner, chosen = prepared.test, found.winner, found.selection.chosen
-    scores = [model.classifier.score(batch) for batch in test.batches]
+    scoring = Scoring(model)
+    scores = [scoring.score(batch)[:2] for batch in test.batches]
     probabilities, predicted = map(np.concatenate, zip(*scores, strict=True))
     matrix = confusion(test.y, predicted, len(test.classes))
     distinct = [len(np.unique(test.groups[test.y == k])) for k in range(len(model.classes))]
@@ -93,7 +96,7 @@ def tune_result(
             for trial, outcome in sorted(found.study.ranking(), key=lambda pair: pair[0].number)
         ],
         "timeline": _test_timeline(model, test, probabilities),
-        "notes": _notes(model, prepared, found, small),
+        "notes": scoring.notes() + _notes(model, prepared, found, small),
         "seconds": found.study.budget.elapsed(),
     }
 
@@ -120,7 +123,7 @@ def _test_timeline(
 
 
 def _notes(model: SituationModel, prepared: Prepared, found: Found, small: list[str]) -> list[str]:
-    notes = model.notes() + prepared.notes + model.scale.notes(model.classes)
+    notes = prepared.notes + model.scale.notes(model.classes)
     notes += unknown_class_notes(prepared.test.classes[len(model.classes) :])
     if small:
         notes.append(
@@ -132,11 +135,12 @@ def _notes(model: SituationModel, prepared: Prepared, found: Found, small: list[
     if failed := len(found.study.trials) - len(found.study.scored()):
         notes.append(f"{failed} trials failed; ray.log says why.")
     # Against the model's gain over always answering with the commonest class.
-    y, benign = prepared.development.y, model.scale.benign
+    rows, benign = prepared.development, model.scale.benign
+    y = rows.y[rows.parts == VALIDATION]
     commonest = np.bincount(y).max() / len(y)
     rival = commonest + 0.95 * max(found.winner.validation.accuracy - commonest, 0.02)
     benign_share = np.mean(y == model.classes.index(benign)) if benign else 1.0
-    sure = 1 - 0.002 * min(benign_share, 1 - benign_share)
+    sure = 1 - 0.002 * min(benign_share, 1 - benign_share) if 0 < benign_share < 1 else np.inf
     suspects = [
         score["column"]
         for score in found.one_column

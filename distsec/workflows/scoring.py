@@ -1,0 +1,40 @@
+"""Scores a stream of batches, and notices when they are not what the model was tuned on."""
+
+import numpy as np
+
+from distsec.errors import listing
+from distsec.models.scorer import Scores
+from distsec.tables.batch import Batch
+from distsec.workflows.load import SituationModel
+
+_UNUSUAL = 0.25
+"""How far a column's share of gaps may exceed its share in training without a note."""
+_FEWEST = 30
+
+
+class Scoring:
+    def __init__(self, model: SituationModel) -> None:
+        self.rows, self._model = 0, model
+        self._gaps = np.zeros(len(model.manifest.inputs.columns))
+
+    def score(self, batch: Batch) -> Scores:
+        scores = self._model.classifier.score(batch)
+        self.rows += len(batch)
+        self._gaps += scores.gaps
+        return scores
+
+    def notes(self) -> list[str]:
+        manifest, notes = self._model.manifest, []
+        if manifest.synthetic:
+            notes.append("This model was tuned on synthetic flows, not on real traffic.")
+        unusual = [
+            column.name
+            for column, gaps in zip(manifest.inputs.columns, self._gaps, strict=True)
+            if gaps >= _FEWEST and gaps / self.rows > column.gaps + _UNUSUAL
+        ]
+        if unusual:
+            notes.append(
+                f"Far more values than in training are missing or unseen in {listing(unusual)}, so "
+                "these results may be wrong. Check how the flows were exported."
+            )
+        return notes
