@@ -15,8 +15,6 @@ from distsec.boosting.study import Study
 from distsec.boosting.trial import Trial
 from distsec.tables.splits import TRAIN_ONLY, VALIDATION
 
-_FINALISTS = 3
-
 
 @dataclass(frozen=True)
 class Winner:
@@ -65,13 +63,20 @@ def choose_winner(study: Study, rows: Rows, tasks: Tasks, seed: int) -> Winner:
 
 
 def _finalists(study: Study) -> list[tuple[Trial, Outcome]]:
-    """The best few, and the most accurate, which sets the accuracy floor for the others."""
-    ranking = study.ranking()
-    everything = [(trial, outcome) for trial, _ in ranking for outcome in trial.outcomes]
-    accurate = max(everything, key=lambda pair: pair[1].accuracy)
-    finalists = ranking[:_FINALISTS]
-    if not any(t is accurate[0] and o.rounds == accurate[1].rounds for t, o in finalists):
-        finalists.append(accurate)
+    """The best trial by each of four measures, among those not yet taken."""
+    objective, top = study.objective, study.top_accuracy
+    measures: list[Callable[[Outcome], Any]] = [
+        lambda outcome: objective.rank(outcome, top),
+        lambda outcome: outcome.accuracy,
+        lambda outcome: objective.steadied(outcome, top),
+        lambda outcome: -outcome.log_loss,
+    ]
+    left = [(trial, outcome) for trial in study.scored() for outcome in trial.outcomes]
+    finalists = []
+    for measure in measures[: len(study.scored())]:
+        _, at = max((measure(outcome), -i) for i, (_, outcome) in enumerate(left))
+        finalists.append(left[-at])
+        left = [pair for pair in left if pair[0] is not finalists[-1][0]]
     return finalists
 
 

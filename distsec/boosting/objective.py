@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     power: float
     accuracy: float
     macro_f1: float
+    log_loss: float = 0.0
 
 
 def judged(probabilities: np.ndarray, held: Rows, rule: np.ndarray) -> Outcome:
@@ -36,14 +37,17 @@ def outcomes(
 ) -> list[Outcome]:
     """One outcome for each rule that no milder rule beats on both counts."""
     found: list[Outcome] = []
+    loss = _log_loss(probabilities, held)
     for power in _POWERS:
-        new = judged(probabilities, held, prior**-power)._replace(rounds=rounds, power=power)
+        new = judged(probabilities, held, prior**-power)._replace(
+            rounds=rounds, power=power, log_loss=loss
+        )
         if not any(o.accuracy >= new.accuracy and o.macro_f1 >= new.macro_f1 for o in found):
             found.append(new)
     return found
 
 
-def log_loss(probabilities: np.ndarray, held: Rows) -> float:
+def _log_loss(probabilities: np.ndarray, held: Rows) -> float:
     right = np.maximum(probabilities[np.arange(len(held)), held.y], 1e-15)
     return float(-np.average(np.log(right), weights=held.weight))
 
@@ -59,11 +63,19 @@ class Objective:
     name: Literal["macro-f1", "accuracy"] = "macro-f1"
 
     def score(self, outcome: Outcome, top_accuracy: float) -> float:
-        """For steering a search: falls off steeply, not abruptly, below the accuracy floor."""
+        """Falls off steeply, not abruptly, below the accuracy floor."""
         if self.name == "accuracy":
             return outcome.accuracy
         shortfall = max(0.0, top_accuracy - ACCURACY_SLACK - outcome.accuracy)
         return outcome.macro_f1 - _PENALTY * shortfall
+
+    def steadied(self, outcome: Outcome, top_accuracy: float) -> float:
+        """The score less the log loss, as a better guess at how a model does on new rows.
+
+        A few rows of a rare class move macro-F1 by points, and a search led by it alone drifts
+        toward lucky, badly fitted models. Log loss hardly feels those rows.
+        """
+        return self.score(outcome, top_accuracy) - outcome.log_loss * (self.name == "macro-f1")
 
     def best_score(self, found: Iterable[Outcome], top_accuracy: float) -> float:
         return max(self.score(outcome, top_accuracy) for outcome in found)

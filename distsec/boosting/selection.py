@@ -10,7 +10,7 @@ from distsec.boosting import fusion
 from distsec.boosting.feature_map import FeatureMap, Projection, Route
 from distsec.boosting.fitting import Fitter
 from distsec.boosting.ica import fit_projection
-from distsec.boosting.objective import Objective, Outcome, best_accuracy, log_loss, outcomes
+from distsec.boosting.objective import Objective, Outcome, best_accuracy, outcomes
 from distsec.boosting.rows import Rows, Tasks
 from distsec.models.folder import Stored
 
@@ -96,10 +96,10 @@ def select_features(
             for (route, _, keep), space in tried
         ]
     )
-    top = best_accuracy(outcome for found, _ in results for outcome in found)
+    top = best_accuracy(outcome for found in results for outcome in found)
     scored = [
         (subset, objective.best(found, top))
-        for (subset, _), (found, _) in zip(tried, results, strict=True)
+        for (subset, _), found in zip(tried, results, strict=True)
     ]
     winner, _ = max(scored, key=lambda pair: objective.rank(pair[1], top))
     chosen = FeatureMap(
@@ -138,7 +138,7 @@ def _beats(
     if subset.route == "all":
         return False
     parts = [tasks.share(part.sample(_RUN_OFF_SAMPLE, seed)) for part in rows.hold_out()]
-    (found, loss), (found_all, loss_all) = tasks.gather(
+    found, found_all = tasks.gather(
         [
             tasks.submit(_probe, *parts, features, _RUN_OFF_ROUNDS, tasks.cpus, seed)
             for features in (subset, everything)
@@ -146,7 +146,7 @@ def _beats(
     )
     top = best_accuracy(found + found_all)
     gain = objective.best_score(found, top) - objective.best_score(found_all, top)
-    return gain >= MARGIN and loss <= _LOSS_SLACK * loss_all
+    return gain >= MARGIN and found[0].log_loss <= _LOSS_SLACK * found_all[0].log_loss
 
 
 def _sweep(route: Route, weights: list[Weight]) -> list[_Subset]:
@@ -180,7 +180,7 @@ def _projected(rows: Rows, projection: Projection) -> Rows:
 
 def _probe(
     train: Rows, held: Rows, features: FeatureMap, rounds: int, threads: int, seed: int
-) -> tuple[list[Outcome], float]:
+) -> list[Outcome]:
     fitter = Fitter(features.rows(train), features.rows(held), threads=threads, seed=seed)
     _, probabilities = next(fitter.stages(_PROBE, [rounds]))
-    return outcomes(probabilities, held, train.prior(), rounds), log_loss(probabilities, held)
+    return outcomes(probabilities, held, train.prior(), rounds)

@@ -77,9 +77,9 @@ class Study:
         return Order(number=number, params=params, top_accuracy=top, bars=bars, seconds_left=left)
 
     def score(self, trial: Trial) -> float:
-        """What the searcher is told: the objective, given the best accuracy up to that trial."""
+        """What the searcher is told, given the best accuracy up to that trial."""
         top = _top_accuracy(self.scored(before=trial.number + 1))
-        return self.objective.best_score(trial.outcomes, top)
+        return max(self.objective.steadied(outcome, top) for outcome in trial.outcomes)
 
     def scored(self, before: int | None = None) -> list[Trial]:
         """The trials that did not fail, in order."""

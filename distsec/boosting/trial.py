@@ -7,7 +7,7 @@ import time
 from typing import Literal
 
 from distsec.boosting.fitting import Fitter
-from distsec.boosting.objective import Objective, Outcome, best_accuracy, log_loss, outcomes
+from distsec.boosting.objective import Objective, Outcome, best_accuracy, outcomes
 from distsec.boosting.rows import Rows
 from distsec.models.folder import Stored
 
@@ -51,7 +51,7 @@ class TrialRunner:
         lowest_loss, stalled = math.inf, 0
         for rounds, probabilities in self._fitter.stages(order.params, CHECKPOINTS):
             found += outcomes(probabilities, held, self._prior, rounds)
-            loss = log_loss(probabilities, held)
+            loss = found[-1].log_loss
             stalled = 0 if loss < 0.998 * lowest_loss - 1e-5 else stalled + 1
             lowest_loss = min(lowest_loss, loss)
             if stalled >= _PATIENCE:

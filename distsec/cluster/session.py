@@ -3,8 +3,10 @@
 import logging
 import os
 import secrets
+import signal
 import socket
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -89,8 +91,6 @@ class RayTasks:
 
 @contextmanager
 def _private() -> Iterator[None]:
-    import ray
-
     from distsec.cluster import ray_private
 
     parent = tempfile.gettempdir()
@@ -108,13 +108,18 @@ def _private() -> Iterator[None]:
         stack.enter_context(ray_private.loopback_without_api_server())
         stack.callback(_stop_node)
         ray_private.forget_token()
-        ray.init(
-            address="local",
-            include_dashboard=False,
-            log_to_driver=False,
-            _temp_dir=temp,
-        )
+        _init(address="local", include_dashboard=False, _temp_dir=temp)
         yield
+
+
+def _init(**options: Any) -> None:
+    """``ray.init``, leaving a SIGTERM handler of the caller's in place."""
+    import ray
+
+    handler = signal.getsignal(signal.SIGTERM)
+    ray.init(log_to_driver=False, **options)
+    if callable(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _loopback_past_proxies() -> dict[str, str]:
@@ -150,7 +155,7 @@ def _joined(address: str) -> Iterator[None]:
     if address != "auto":
         _require_listener(address)
     try:
-        ray.init(address=address, log_to_driver=False)
+        _init(address=address)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         ray.shutdown()
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error

@@ -73,7 +73,7 @@ def timeline_plot(assessment: Mapping[str, Any]) -> Markup:
         middle.set(ylabel="Threat load", ylim=(0, None))
         shares = _attack_shares(windows, assessment["benign"])
         areas = bottom.stackplot(x, [steps(share) for share in shares.values()], lw=0)
-        bottom.set(ylabel="Attack shares", ylim=(0, 1))
+        bottom.set(ylabel="Attack shares", ylim=(0, float(np.clip(bottom.get_ylim()[1], 0.1, 1))))
         figure.legend(areas, list(shares), loc="outside lower center", ncols=5)
         bottom.set_xlabel("Time (UTC)" if timed else "Flows, in file order")
         bottom.margins(x=0)
