@@ -74,8 +74,7 @@ def _finalists(study: Study) -> list[tuple[Trial, Outcome]]:
     left = [(trial, outcome) for trial in study.scored() for outcome in trial.outcomes]
     finalists = []
     for measure in measures[: len(study.scored())]:
-        _, at = max((measure(outcome), -i) for i, (_, outcome) in enumerate(left))
-        finalists.append(left[-at])
+        finalists.append(max(left, key=lambda pair: measure(pair[1])))
         left = [pair for pair in left if pair[0] is not finalists[-1][0]]
     return finalists
 

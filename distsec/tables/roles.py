@@ -121,6 +121,8 @@ def _distinct(batches: Sequence[Batch], name: str) -> set[str]:
 
 
 def _is_readable(column: pa.Array) -> bool:
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return True  # Without printing every number to find out.
     try:
         column.cast(pa.string())
     except pa.ArrowException:
