@@ -20,6 +20,7 @@ lint: .venv/installed-dev
 
 # make benchmarks DATA=path/to/UNSW_NB15_testing-set.csv
 benchmarks: .venv/installed-dev
+	$(BIN)/python -m benchmarks.grading
 	$(BIN)/python -m benchmarks.main_job $(DATA)
 
 $(BIN)/python:

@@ -18,6 +18,7 @@ import distsec
 from benchmarks.reference import figures, reference_predictions
 from benchmarks.scoring import scoring_speeds
 from benchmarks.situation_error import window_errors
+from benchmarks.targets import judge
 from benchmarks.watched_run import watched_tune
 
 ERROR_LIMITS = {
@@ -87,12 +88,7 @@ def main():
     print(f"{psutil.cpu_count()} cores, {platform.machine()}, {libraries}\n")
     for table in tables:
         print(table.to_string(float_format="{:.4g}".format), end="\n\n")
-    missed = 0
-    for name, figure, relation, limit in targets(*tables):
-        met = figure >= limit if relation == ">=" else figure <= limit
-        missed += not met
-        print(f"{'met   ' if met else 'MISSED'} {name}: {figure:.3g} ({relation} {limit})")
-    sys.exit(bool(missed))
+    judge(targets(*tables))
 
 
 if __name__ == "__main__":

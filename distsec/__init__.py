@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from distsec.workflows.assess import assess
     from distsec.workflows.demo import demo
     from distsec.workflows.evaluate import evaluate
+    from distsec.workflows.grade import grade
     from distsec.workflows.load import load
     from distsec.workflows.predict import predict
     from distsec.workflows.tune import tune
@@ -24,6 +25,7 @@ __all__ = [
     "assess",
     "demo",
     "evaluate",
+    "grade",
     "load",
     "predict",
     "ray_session",

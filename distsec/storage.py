@@ -9,12 +9,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 from pyarrow import fs
 
 from distsec.errors import InputError
+
+
+class Source(Protocol):
+    """Bytes that can be read more than once. ``str()`` names them in a message."""
+
+    def open_file(self) -> pa.NativeFile:
+        """The bytes as they are, seekable."""
+
+    def open_stream(self) -> pa.NativeFile:
+        """The bytes, unpacked if their name says that they are compressed."""
 
 
 @dataclass(frozen=True)
@@ -64,13 +74,19 @@ class Location:
         if self._type() != fs.FileType.File:
             raise InputError(f"{self} is a pipe or device. Save its content to a file first.")
 
+    def open_file(self) -> pa.NativeFile:
+        return self.filesystem.open_input_file(self.path)
+
+    def open_stream(self) -> pa.NativeFile:
+        return self.filesystem.open_input_stream(self.path)
+
     def read_bytes(self) -> bytes:
-        with self._explained("read"), self.filesystem.open_input_file(self.path) as file:
+        with self._explained("read"), self.open_file() as file:
             return file.read()
 
     def sha256(self) -> str:
         digest = hashlib.sha256()
-        with self._explained("read"), self.filesystem.open_input_file(self.path) as file:
+        with self._explained("read"), self.open_file() as file:
             while block := file.read(1 << 22):
                 digest.update(block)
         return digest.hexdigest()

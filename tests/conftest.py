@@ -49,3 +49,9 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent; set DISTSEC_TEST_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def graded(tmp_path_factory):
+    """The result of grading the paper's ten cities."""
+    return distsec.grade(example=True, out=tmp_path_factory.mktemp("graded"))

@@ -85,7 +85,9 @@ def test_a_dead_address_is_refused_at_once(flows_csv, tmp_path):
     assert f"No Ray cluster answers at {address}" in stderr
 
 
-@pytest.mark.parametrize("command", ["--help", "tune absent.csv --out x", "assess {run} {flows}"])
+@pytest.mark.parametrize(
+    "command", ["--help", "tune absent.csv --out x", "assess {run} {flows}", "grade --example"]
+)
 def test_ray_is_not_loaded_unless_it_is_needed(command, run, flows_csv):
     arguments = [word.format(run=run, flows=flows_csv) for word in command.split()]
     done = subprocess.run(

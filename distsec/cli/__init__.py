@@ -1,11 +1,13 @@
 """The ``distsec`` command. Each command imports its workflow only when it runs."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
 
 import distsec
-from distsec.cli import assess, demo, evaluate, predict, tune
+from distsec.cli import assess, demo, evaluate, grade, predict, tune
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -13,7 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo.demo, tune.tune, predict.predict, evaluate.evaluate, assess.assess):
+for _command in (
+    demo.demo,
+    tune.tune,
+    predict.predict,
+    evaluate.evaluate,
+    assess.assess,
+    grade.grade,
+):
     app.command()(_command)
 
 
@@ -33,4 +42,6 @@ def _distsec(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale can spell every name.
     app(prog_name="distsec")

@@ -39,12 +39,12 @@ class Stored(BaseModel):
 
 class Manifest(Stored):
     format_version: int = FORMAT_VERSION
-    kind: Literal["situation"]
+    kind: Literal["situation", "grade"]
     written_by: str = ""
     inputs: Schema
-    label: str
-    """The class column of the training data."""
-    classes: list[str]
+    label: str = ""
+    """The column that the model learned: classes, or expert scores."""
+    classes: list[str] = []
     privacy: None = None
     """The privacy guarantee; None if the model has none."""
     synthetic: bool = False
@@ -90,7 +90,7 @@ def read_model(place: Location) -> tuple[Manifest, dict[str, bytes]]:
 
 
 def damaged(folder: Location, reason: str) -> InputError:
-    return InputError(f"The model in {folder} is damaged: {reason}. Copy or tune it again.")
+    return InputError(f"The model in {folder} is damaged: {reason}. Copy or make it again.")
 
 
 def _checksum(document: dict[str, Any]) -> str:

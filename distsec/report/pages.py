@@ -5,7 +5,8 @@ from typing import Any
 
 import jinja2
 
-from distsec.report.plots import LEVEL_COLOURS, convergence_plot, timeline_plot
+from distsec.report import grade_plots
+from distsec.report.flow_plots import LEVEL_COLOURS, convergence_plot, timeline_plot
 from distsec.situation.scale import LEVELS
 from distsec.situation.windows import THIN
 
@@ -18,6 +19,9 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters.update(
     percent=lambda share: "–" if share is None else f"{share:.1%}",
+    short=lambda value: (
+        "–" if value is None else f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+    ),
     fixed=lambda value, digits=3: "–" if value is None else f"{value:,.{digits}f}",
 )
 _TEMPLATES.globals.update(
@@ -34,3 +38,8 @@ def tune_page(result: Mapping[str, Any]) -> str:
 
 def assess_page(result: Mapping[str, Any]) -> str:
     return _TEMPLATES.get_template("assess.html").render(r=result)
+
+
+def grade_page(result: Mapping[str, Any]) -> str:
+    shown = [result["alternatives"][row["row"]] | row for row in result["detail"]]
+    return _TEMPLATES.get_template("grade.html").render(r=result, shown=shown, plots=grade_plots)

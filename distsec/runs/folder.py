@@ -26,6 +26,7 @@ _OWN = (
     "report.html",
     "split.csv",
     "windows.csv",
+    "ranking.csv",
 )
 
 

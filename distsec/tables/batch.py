@@ -53,6 +53,8 @@ class Batch:
     unit: Literal["line", "row"] = "row"
     decimal: Literal[".", ","] | None = "."
     """The decimal mark of numbers held as text; None where the file does not show it."""
+    point_unclear: bool = False
+    """Whether 1.250 may mean 1250."""
 
     @classmethod
     def of(cls, rows: object, origin: str = "the table") -> "Batch":

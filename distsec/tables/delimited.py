@@ -13,9 +13,9 @@ import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
 from distsec.errors import InputError
-from distsec.storage import Location
+from distsec.storage import Source
 from distsec.tables.batch import Batch, unique_names
-from distsec.tables.layout import Layout, find_layout
+from distsec.tables.layout import Layout, Row, find_layout
 
 MAX_LINE = 100_000
 """Characters in one line."""
@@ -24,10 +24,10 @@ _BLOCK = 1 << 23
 _ENCODINGS = ["utf-8", "windows-1252"]  # The first that fits, unless a byte-order mark decides.
 
 
-def read_delimited(file: Location) -> Iterator[Batch]:
+def read_delimited(source: Source) -> Iterator[Batch]:
     """Yield at least one batch. Blank rows and repeats of the header are no rows."""
-    origin = str(file)
-    with _open_text(file) as text:
+    origin = str(source)
+    with _open_text(source) as text:
         block = _next_block(text, _SAMPLE, origin, 1)
         layout = find_layout(block, origin)
         names = unique_names(layout.header)
@@ -44,8 +44,26 @@ def read_delimited(file: Location) -> Iterator[Batch]:
 
 
 @contextmanager
-def _open_text(file: Location) -> Iterator[TextIO]:
-    with file.filesystem.open_input_stream(file.path) as stream:
+def read_cells(source: Source) -> Iterator[tuple[Layout, Iterator[Row]]]:
+    """The layout, and every row that holds anything: titles and notes too."""
+    origin = str(source)
+
+    def rows(block: str) -> Iterator[Row]:
+        line = 1
+        while block:
+            yield from _split(block, layout.separator, origin, line)
+            line += block.count("\n")
+            block = _next_block(text, _SAMPLE, origin, line)
+
+    with _open_text(source) as text:
+        first = _next_block(text, _SAMPLE, origin, 1)
+        layout = find_layout(first, origin)
+        yield layout, rows(first)
+
+
+@contextmanager
+def _open_text(file: Source) -> Iterator[TextIO]:
+    with file.open_stream() as stream:
         head = stream.read(_SAMPLE)
     if len(head) == _SAMPLE:
         head = head.rpartition(b"\n")[0]  # Whole lines, so that no character is cut in two.
@@ -54,7 +72,7 @@ def _open_text(file: Location) -> Iterator[TextIO]:
         raise InputError(f"{file} is not text. Give a CSV or Parquet file.")
     try:
         with (
-            file.filesystem.open_input_stream(file.path) as stream,
+            file.open_stream() as stream,
             io.TextIOWrapper(stream, encoding=start.original_encoding) as text,
         ):
             yield text
@@ -104,28 +122,35 @@ def _parse(
 def _parse_by_line(
     block: str, names: list[str], layout: Layout, origin: str, line: int
 ) -> tuple[pa.Table, np.ndarray]:
-    reader = csv.reader(
-        io.StringIO(block), delimiter=layout.separator, skipinitialspace=True, strict=True
-    )
     width = len(names)
     named = max(i for i, name in enumerate(layout.header) if name.strip()) + 1
-    rows, lines, start = [], [], line
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                if len(cells) < named or any(cell.strip() for cell in cells[width:]):
-                    raise InputError(
-                        f"{origin}, line {start} has {len(cells)} cells, but the header has "
-                        f"{named}. Mend or remove that line."
-                    )
-                rows.append(cells[:width] + [""] * (width - len(cells)))
-                lines.append(start)
-            start = line + reader.line_num
-    except csv.Error as error:
-        raise InputError(f"{origin}, line {start}: broken quotes ({error}).") from error
+    rows, lines = [], []
+    for start, cells in _split(block, layout.separator, origin, line):
+        if len(cells) < named or any(cell.strip() for cell in cells[width:]):
+            raise wrong_width(f"{origin}, line {start}", len(cells), named)
+        rows.append(cells[:width] + [""] * (width - len(cells)))
+        lines.append(start)
     columns = zip(*rows, strict=True) if rows else [()] * width
     arrays = [pa.array(column, pa.string()) for column in columns]
     return pa.table(arrays, names=names), np.array(lines, dtype=np.int64)
+
+
+def wrong_width(where: str, cells: int, named: int) -> InputError:
+    return InputError(
+        f"{where} has {cells} cells, but the header has {named}. Mend or remove that line."
+    )
+
+
+def _split(block: str, separator: str, origin: str, line: int) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(block), delimiter=separator, skipinitialspace=True, strict=True)
+    start = line
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield start, cells
+            start = line + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"{origin}, line {start}: broken quotes ({error}).") from error
 
 
 def _rows_equal_to(table: pa.Table, cells: list[str]) -> np.ndarray:

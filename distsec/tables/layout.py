@@ -10,6 +10,8 @@ from typing import Literal
 
 from distsec.errors import InputError
 
+Row = tuple[int, list[str]]
+"""A line number, from 1, and that line's cells."""
 SEPARATORS = "\t;|,"
 """In order of preference: a file that splits equally well on two has commas inside its cells."""
 _SAMPLE_ROWS = 1000
@@ -42,24 +44,30 @@ def find_layout(sample: str, origin: str) -> Layout:
     rows = tried[separator]
     if not rows:
         raise InputError(f"{origin} is empty.")
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows]
-    width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-    # A header names at least most of what a row fills; a title fills a cell or two.
-    typical = sorted(filled)[len(filled) // 2]
-    needed = max(min(2, typical), 0.7 * typical)
-    at = next(
-        i for i, count in enumerate(filled) if count >= needed and len(rows[i][1]) >= 0.7 * width
-    )
+    at = find_header(rows)
     line, header = rows[at]
-    numbers = [cell.strip() for cell in header if _NUMBER.fullmatch(cell.strip())]
-    if 2 * len(numbers) > filled[at] and len(set(numbers)) < len(numbers):
-        raise InputError(
-            f"{origin} has no header: line {line} holds values. Add a line of column names."
-        )
+    named = [cell.strip() for cell in header if cell.strip()]
+    numbers = [cell for cell in named if _NUMBER.fullmatch(cell)]
+    if 2 * len(numbers) > len(named) and len(set(numbers)) < len(numbers):
+        raise no_header(origin, f"line {line}")
     return Layout(separator, header, line, _decimal_mark([row for _, row in rows[at + 1 :]]))
 
 
-def _rows(sample: str, separator: str, origin: str) -> list[tuple[int, list[str]]]:
+def find_header(rows: list[Row]) -> int:
+    """A header names at least most of what a row fills; a title fills a cell or two."""
+    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows]
+    width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    typical = sorted(filled)[len(filled) // 2]
+    needed = max(min(2, typical), 0.7 * typical)
+    wide = (i for i, row in enumerate(rows) if filled[i] >= needed and len(row[1]) >= 0.7 * width)
+    return next(wide, 0)
+
+
+def no_header(origin: str, where: str) -> InputError:
+    return InputError(f"{origin} has no header: {where} holds values. Add a line of column names.")
+
+
+def _rows(sample: str, separator: str, origin: str) -> list[Row]:
     """The first rows that hold anything, each with its last line's number."""
     reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
     rows = []
@@ -73,7 +81,7 @@ def _rows(sample: str, separator: str, origin: str) -> list[tuple[int, list[str]
     return rows
 
 
-def _fit(rows: list[tuple[int, list[str]]]) -> tuple[int, float, int]:
+def _fit(rows: list[Row]) -> tuple[int, float, int]:
     """How well a separator fits: it finds a header, most rows have one width, and that is wide."""
     widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
     if not widths:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from distsec.errors import InputError
-from distsec.storage import Location
+from distsec.storage import Location, Source
 from distsec.tables.batch import Batch
 from distsec.tables.delimited import read_delimited
 
@@ -21,22 +21,28 @@ def read_batches(uris: Sequence[str]) -> Iterator[Batch]:
     for file in files:
         file.require_file()
     for file in files:
-        rows = 0
-        for batch in _read_file(file):
-            if len(batch.names) > MAX_COLUMNS:
-                raise InputError(
-                    f"{file} has {len(batch.names):,} columns; the limit is {MAX_COLUMNS:,}."
-                )
-            rows += len(batch)
-            if len(batch):
-                yield batch
-        if not rows:
-            raise InputError(f"{file} is empty: it has a header but no rows.")
+        yield from read_source(file)
 
 
-def _read_file(file: Location) -> Iterator[Batch]:
+def read_source(file: Source) -> Iterator[Batch]:
+    rows = 0
+    for batch in _read_file(file):
+        check_width(len(batch.names), str(file))
+        rows += len(batch)
+        if len(batch):
+            yield batch
+    if not rows:
+        raise InputError(f"{file} is empty: it has a header but no rows.")
+
+
+def check_width(columns: int, origin: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{origin} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def _read_file(file: Source) -> Iterator[Batch]:
     try:
-        with file.filesystem.open_input_file(file.path) as source:
+        with file.open_file() as source:
             if source.read(4) == b"PAR1":
                 yield from _read_parquet(source, str(file))
             else:

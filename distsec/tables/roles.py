@@ -14,7 +14,7 @@ from distsec.tables.labels import is_benign_name
 from distsec.tables.times import looks_like_time
 from distsec.tables.values import parse_number, try_numbers, words
 
-# Patterns match a name in lower case, its words joined by "_" (see _plain).
+# Patterns match a name in lower case, its words joined by "_" (see plain_name).
 _SOURCE = r"(src|source|orig|client|s)"
 _TARGET = r"(dst|dest|destination|resp|server|d)"
 _ADDRESS = r"_?(ip|addr|address|ip_?addr|ip_address|host|h)"
@@ -53,18 +53,18 @@ _SAMPLE = 200
 def find_class_column(batches: Sequence[Batch]) -> str:
     """Of the columns named like a label, the one that names benign traffic and most classes."""
     first = batches[0]
-    named = [name for name in first.names if _CLASS.fullmatch(_plain(name))]
+    named = [name for name in first.names if _CLASS.fullmatch(plain_name(name))]
     perhaps = [
         name
         for name in first.names
-        if _plain(name) != "prediction"
-        and (_PERHAPS_CLASS.fullmatch(_plain(name)) or _LABEL_LIKE.fullmatch(_plain(name)))
+        if plain_name(name) != "prediction"
+        and (_PERHAPS_CLASS.fullmatch(plain_name(name)) or _LABEL_LIKE.fullmatch(plain_name(name)))
     ]
     classes = {name: _distinct(batches, name) for name in named + perhaps}
     has_benign = {name: any(map(is_benign_name, found)) for name, found in classes.items()}
     candidates = named + [name for name in perhaps if has_benign[name]]
     if not candidates:
-        candidates = [name for name in perhaps if _plain(name) in ("target", "y")]
+        candidates = [name for name in perhaps if plain_name(name) in ("target", "y")]
     if not candidates:
         raise InputError(
             f"{first.origin} has no class column that distsec knows by name. Pass --label with "
@@ -76,20 +76,20 @@ def find_class_column(batches: Sequence[Batch]) -> str:
 def find_time_column(batch: Batch) -> str | None:
     """The column that says when a flow began."""
     names = [name for name in batch.names if _holds_anything(batch, name)]
-    by_name = (name for name in names if _START.fullmatch(_plain(name)))
-    ends_last = sorted(names, key=lambda name: bool(_END.fullmatch(_plain(name))))
+    by_name = (name for name in names if _START.fullmatch(plain_name(name)))
+    ends_last = sorted(names, key=lambda name: bool(_END.fullmatch(plain_name(name))))
     return next(by_name, None) or next((n for n in ends_last if _holds_times(batch, n)), None)
 
 
 def find_source_column(batch: Batch) -> str | None:
     """The column that says which host began a flow."""
-    names = [name for name in batch.names if _SOURCE_HOST.fullmatch(_plain(name))]
+    names = [name for name in batch.names if _SOURCE_HOST.fullmatch(plain_name(name))]
     return next((n for n in names if _holds_addresses(batch, n)), names[0] if names else None)
 
 
 def reason_to_drop(batches: Sequence[Batch], name: str) -> str | None:
     """Why a column is no feature by default, or None if it is one."""
-    plain, first = _plain(name), batches[0]
+    plain, first = plain_name(name), batches[0]
     if not _is_readable(first.column(name)):
         return "nested or binary"
     if not any(_holds_anything(batch, name) for batch in batches):
@@ -111,7 +111,7 @@ def reason_to_drop(batches: Sequence[Batch], name: str) -> str | None:
     return "row id" if _identifies_rows(first, name) else None
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
     return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
 

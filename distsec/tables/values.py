@@ -72,7 +72,7 @@ def try_numbers(batch: Batch, name: str) -> tuple[np.ndarray, np.ndarray]:
 def describe_stray(batch: Batch, name: str, strays: np.ndarray) -> str:
     row = int(strays.argmax())
     word = str(batch.column(name)[row].as_py()).strip()[:60]
-    if batch.decimal is None and parse_number(word, ".") is not None:
+    if batch.decimal is None and "," in word and parse_number(word, ".") is not None:
         return (
             f"{batch.cell(row, name)}: the comma in {word!r} may mark decimals or thousands. "
             "Save numbers with a decimal point and no thousands separator."

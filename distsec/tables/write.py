@@ -1,5 +1,6 @@
 """Writes tables as CSV or Parquet."""
 
+import codecs
 import re
 from collections.abc import Iterable
 from itertools import chain
@@ -14,8 +15,11 @@ _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
-def write_tables(tables: Iterable[pa.Table], file: Location) -> int:
-    """Write tables of one schema to one file, whole or not at all, and count the rows."""
+def write_tables(tables: Iterable[pa.Table], file: Location, *, mark: bool = False) -> int:
+    """Write tables of one schema to one file, whole or not at all, and count the rows.
+
+    ``mark`` begins a CSV file with the byte-order mark without which Excel garbles accents.
+    """
     parquet = file.suffix in (".parquet", ".pq")
     stream = iter(tables if parquet else map(_inert_table, tables))
     first, rows = next(stream), 0
@@ -24,6 +28,7 @@ def write_tables(tables: Iterable[pa.Table], file: Location) -> int:
         if parquet:
             writer = pq.ParquetWriter(sink, first.schema)
         else:
+            sink.write(codecs.BOM_UTF8 if mark else b"")
             options = pyarrow.csv.WriteOptions(delimiter="\t" if file.suffix == ".tsv" else ",")
             writer = pyarrow.csv.CSVWriter(sink, first.schema, write_options=options)
         with sink, writer:

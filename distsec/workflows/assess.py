@@ -16,9 +16,10 @@ from distsec.tables.read import read_batches
 from distsec.tables.values import words
 from distsec.tables.write import write_tables
 from distsec.workflows.judging import chosen_scale, clock, source_column, time_column
-from distsec.workflows.load import SituationModel, load
+from distsec.workflows.load import load
 from distsec.workflows.options import AssessOptions, PathLike
 from distsec.workflows.scoring import Scoring
+from distsec.workflows.situation_model import SituationModel
 
 TOP_GROUPS = 20
 
@@ -29,7 +30,7 @@ def assess(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any)
     Takes the options of ``distsec assess``, and returns what it prints with ``--json``.
     """
     parsed = AssessOptions.parse(model=model, data=data, **options)
-    loaded = load(parsed.model)
+    loaded = load(parsed.model, "situation")
     if parsed.out is None:
         return _assess(loaded, parsed)
     from distsec.report.pages import assess_page  # Matplotlib is slow to import.

@@ -11,9 +11,10 @@ from distsec.tables.batch import find_name
 from distsec.tables.labels import find_benign, read_classes
 from distsec.tables.read import read_batches
 from distsec.tables.roles import find_class_column
-from distsec.workflows.load import SituationModel, load
+from distsec.workflows.load import load
 from distsec.workflows.options import EvaluateOptions, PathLike
 from distsec.workflows.scoring import Scoring
+from distsec.workflows.situation_model import SituationModel
 
 
 def evaluate(
@@ -24,7 +25,7 @@ def evaluate(
     Takes the options of ``distsec evaluate``, and returns what it prints with ``--json``.
     """
     parsed = EvaluateOptions.parse(model=model, data=data, **options)
-    loaded = load(parsed.model)
+    loaded = load(parsed.model, "situation")
     benign = find_benign(loaded.classes, parsed.benign) if parsed.benign else loaded.scale.benign
     scoring = Scoring(loaded)
     classes, matrix = _compare(loaded, scoring, parsed)

@@ -1,63 +1,40 @@
-"""Saved models: the one ``load`` for every kind, and the situation model that it returns."""
+"""The one ``load`` for every kind of saved model. Each kind is imported only when it is met."""
 
-from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-import pyarrow as pa
-
-from distsec.boosting.classifier import BoostedClassifier
-from distsec.models.folder import Manifest, Stored, damaged, read_model, write_model
-from distsec.models.scorer import Scores
-from distsec.situation.estimator import ShareEstimator
-from distsec.situation.scale import Scale
+from distsec.errors import InputError
+from distsec.models.folder import damaged, read_model
 from distsec.storage import Location
-from distsec.tables.batch import Batch
 from distsec.workflows.options import PathLike
 
+if TYPE_CHECKING:
+    from distsec.workflows.grade_model import GradeModel
+    from distsec.workflows.situation_model import SituationModel
 
-class _Situation(Stored):
-    scale: Scale
-    estimator: ShareEstimator
-
-
-@dataclass(frozen=True)
-class SituationModel:
-    manifest: Manifest
-    classifier: BoostedClassifier
-    estimator: ShareEstimator
-    scale: Scale
-
-    @property
-    def classes(self) -> list[str]:
-        return self.manifest.classes
-
-    def predict(self, rows: object) -> pa.Table:
-        """``prediction`` and each ``p_<class>`` for a DataFrame, Arrow table or dict of columns."""
-        return self.tabulate(self.classifier.score(Batch.of(rows)))
-
-    def tabulate(self, scores: Scores) -> pa.Table:
-        return pa.table(
-            [pa.array(self.classes).take(scores.predictions), *scores.probabilities.T],
-            names=["prediction", *(f"p_{name}" for name in self.classes)],
-        )
-
-    def save(self, folder: Location) -> None:
-        situation = _Situation(scale=self.scale, estimator=self.estimator).model_dump_json()
-        files = {**self.classifier.to_files(), "situation.json": situation.encode()}
-        write_model(folder, self.manifest, files)
+_USES = {
+    "situation": "scores flows, with `predict`, `evaluate` or `assess`",
+    "grade": "grades indicator tables, with `grade --model`",
+}
 
 
-def load(uri: PathLike) -> SituationModel:
-    """Open a run folder or the ``model`` folder in it. Nothing is unpickled or run."""
+@overload
+def load(uri: PathLike, kind: Literal["situation"]) -> "SituationModel": ...
+@overload
+def load(uri: PathLike, kind: Literal["grade"]) -> "GradeModel": ...
+@overload
+def load(uri: PathLike) -> "SituationModel | GradeModel": ...
+def load(uri: PathLike, kind: str | None = None) -> Any:
+    """Open a run folder or the ``model`` folder in it. Nothing is unpickled or run.
+
+    With ``kind``, a model of another kind is refused.
+    """
     place = Location.of(uri)
     manifest, files = read_model(place)
+    if kind not in (None, manifest.kind):
+        raise InputError(f"{place} holds no {kind} model. Its model {_USES[manifest.kind]}.")
+    home = import_module(f"distsec.workflows.{manifest.kind}_model")
     try:
-        classifier = BoostedClassifier.from_files(manifest.inputs, manifest.classes, files)
-        situation = _Situation.model_validate_json(files["situation.json"])
-        if len(situation.estimator.rates) != len(manifest.classes):
-            raise ValueError("the classes do not fit the estimator")
-        named = {situation.scale.benign, *(situation.scale.given or ())} - {None}
-        if not named <= set(manifest.classes):
-            raise ValueError("the classes do not fit the threat impacts")
+        return getattr(home, f"{manifest.kind.title()}Model").from_files(manifest, files)
     except (ValueError, KeyError, IndexError) as error:
         raise damaged(place, f"its parts do not fit ({str(error).splitlines()[0]})") from error
-    return SituationModel(manifest, classifier, situation.estimator, situation.scale)

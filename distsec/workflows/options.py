@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from distsec.errors import InputError
+from distsec.grey.weights import Weighting
 from distsec.situation.scale import Cuts
 from distsec.tables.times import DateOrder
 
@@ -118,3 +119,24 @@ class AssessOptions(FlowOptions):
     by: str | None = None
     out: Uri | None = None
     overwrite: bool = False
+
+
+class GradeOptions(Options):
+    table: Uri | None = None
+    """None for rows in memory."""
+    sheet: str | None = None
+    criteria: Uri | None = None
+    votes: Uri | None = None
+    name: str | None = None
+    drop: Names = []
+    keep: Names = []
+    weights: Annotated[Weighting, BeforeValidator(lambda word: str(word).lower())] | None = None
+    rho: Annotated[float, Field(gt=0, le=1)] | None = None
+    spread: Annotated[float, Field(ge=0, lt=1)] = 0.25
+    target: str | None = None
+    model: Uri | None = None
+    seed: Seed = 0
+    out: Uri | None = None
+    overwrite: bool = False
+    example: bool = False
+    template: Uri | None = None

@@ -20,7 +20,7 @@ def predict(
 ) -> dict[str, Any]:
     """Write one row for each input flow, in order, to a CSV or Parquet file."""
     options = PredictOptions.parse(model=model, data=data, out=out)
-    loaded, file = load(options.model), Location.of(options.out)
+    loaded, file = load(options.model, "situation"), Location.of(options.out)
     if file.is_folder():
         raise InputError(f"--out {file} is a folder. Name a .csv or .parquet file.")
     if any(Location.of(uri).path == file.path for uri in options.data):

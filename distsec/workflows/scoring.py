@@ -5,7 +5,7 @@ import numpy as np
 from distsec.errors import listing
 from distsec.models.scorer import Scores
 from distsec.tables.batch import Batch
-from distsec.workflows.load import SituationModel
+from distsec.workflows.situation_model import SituationModel
 
 _UNUSUAL = 0.25
 """How far a column's share of gaps may exceed its share in training without a note."""

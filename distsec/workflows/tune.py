@@ -15,10 +15,11 @@ from distsec.report.pages import tune_page
 from distsec.runs.folder import RunFolder, fingerprints
 from distsec.situation.calibration import HeldOut, fit_estimator
 from distsec.tables.write import write_tables
-from distsec.workflows.load import SituationModel, load
+from distsec.workflows.load import load
 from distsec.workflows.options import PathLike, TuneOptions
 from distsec.workflows.prepare import Prepared, prepare
 from distsec.workflows.progress import Progress
+from distsec.workflows.situation_model import SituationModel
 from distsec.workflows.tune_result import describe_columns, tune_result
 from distsec.workflows.tune_search import Found, search
 
@@ -68,7 +69,7 @@ def tune(
         progress.stage("Calibrating situation values")
         _situation_model(prepared, found, parsed).save(folder.root / "model")
         progress.stage("Scoring the test rows")
-        result = tune_result(load(parsed.out), prepared, found, parsed)
+        result = tune_result(load(parsed.out, "situation"), prepared, found, parsed)
         result |= {"model": str(folder.root / "model"), "report": str(folder.report)}
         parts = pa.table({"part": pa.array(prepared.part_names, pa.string())})
         write_tables([parts], folder.root / "split.csv")

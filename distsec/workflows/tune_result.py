@@ -12,10 +12,10 @@ from distsec.situation.windows import THIN, Tally, Window
 from distsec.tables.splits import VALIDATION
 from distsec.workflows.assess import timeline
 from distsec.workflows.evaluate import unknown_class_notes
-from distsec.workflows.load import SituationModel
 from distsec.workflows.options import TuneOptions
 from distsec.workflows.prepare import Prepared, TestRows
 from distsec.workflows.scoring import Scoring
+from distsec.workflows.situation_model import SituationModel
 from distsec.workflows.tune_search import Found
 
 FEWEST_TO_EVALUATE = 10

@@ -1,33 +1,19 @@
-"""Plots as inline SVG."""
+"""The plots of the flow commands."""
 
-import io
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib as mpl
 import matplotlib.dates
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from distsec.report.svg import BLUE, INK, new_figure, to_svg
+
 LEVEL_COLOURS = ("#2e8b57", "#8fb339", "#e0a800", "#e8702a", "#c62828")
-_INK, _BLUE = "#26303b", "#2563b0"
 _MOST_WINDOWS = 1500
 _MOST_CLASSES = 9
-_STYLE: Any = {
-    "svg.fonttype": "none",  # Text stays text, in the browser's fonts.
-    "text.parse_math": False,  # A $ in a class name is a $.
-    "font.size": 9.5,
-    "text.color": _INK,
-    "axes.edgecolor": "#aab2bd",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-}
 
 
 def timeline_plot(assessment: Mapping[str, Any]) -> Markup:
@@ -54,19 +40,19 @@ def timeline_plot(assessment: Mapping[str, Any]) -> Markup:
     def series(key: str) -> np.ndarray:
         return steps([window[key] for window in windows])
 
-    with _figure(6.4) as figure:
+    with new_figure(6.4) as figure:
         top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[2.3, 1, 1.2])
         highest = max(assessment["impacts"].values())
         _level_bands(top, assessment["levels"], highest)
         top.fill_between(
-            x, series("low"), series("high"), color=_BLUE, alpha=0.25, lw=0, label="90% interval"
+            x, series("low"), series("high"), color=BLUE, alpha=0.25, lw=0, label="90% interval"
         )
-        top.plot(x, series("situation"), color=_BLUE, lw=1.5, label="estimate")
+        top.plot(x, series("situation"), color=BLUE, lw=1.5, label="estimate")
         if "true" in windows[0]:
-            top.plot(x, series("true"), color=_INK, lw=0.9, ls=":", label="from the true classes")
+            top.plot(x, series("true"), color=INK, lw=0.9, ls=":", label="from the true classes")
         if thin := [i for i, window in enumerate(windows) if window["thin"]]:
             values = [windows[i]["situation"] for i in thin]
-            top.plot(x[::3][thin], values, "o", ms=3.5, mfc="white", mec=_INK, label="thin window")
+            top.plot(x[::3][thin], values, "o", ms=3.5, mfc="white", mec=INK, label="thin window")
         top.set(ylabel="Situation value", ylim=(0.7, highest + 0.3))
         top.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0.2)
         middle.fill_between(x, 0, series("threat_load"), color=LEVEL_COLOURS[-1], alpha=0.75, lw=0)
@@ -80,7 +66,7 @@ def timeline_plot(assessment: Mapping[str, Any]) -> Markup:
         if timed:
             locator = bottom.xaxis.get_major_locator()
             bottom.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator))
-        return _svg(figure)
+        return to_svg(figure)
 
 
 def convergence_plot(result: Mapping[str, Any]) -> Markup:
@@ -91,13 +77,13 @@ def convergence_plot(result: Mapping[str, Any]) -> Markup:
     whole = np.array([trial["status"] == "complete" for trial in history])
     floor = max(score.min(), score.max() - 3 * (score.max() - np.median(score)) - 0.01)
     shown = np.maximum(score, floor)
-    with _figure(3.0) as figure:
+    with new_figure(3.0) as figure:
         axes = figure.subplots()
         axes.step(
-            number, np.maximum.accumulate(shown), where="post", color=_INK, label="best so far"
+            number, np.maximum.accumulate(shown), where="post", color=INK, label="best so far"
         )
         for rows, style, label in (
-            (whole & (score >= floor), {"marker": "o", "color": _BLUE}, "trial"),
+            (whole & (score >= floor), {"marker": "o", "color": BLUE}, "trial"),
             (~whole & (score >= floor), {"marker": "x", "color": "#8a94a0"}, "stopped early"),
             (score < floor, {"marker": "v", "color": "#c3c9d1"}, "below the axis"),
             (
@@ -111,7 +97,7 @@ def convergence_plot(result: Mapping[str, Any]) -> Markup:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set(xlabel="Trial", ylabel="Validation objective")
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.2)
-        return _svg(figure)
+        return to_svg(figure)
 
 
 def _by_load(pair: tuple[int, Mapping[str, Any]]) -> float:
@@ -139,18 +125,3 @@ def _attack_shares(windows: Sequence[Mapping[str, Any]], benign: str | None) -> 
     if rest := names[_MOST_CLASSES:]:
         shown[f"{len(rest)} others"] = np.sum([shares[name] for name in rest], axis=0)
     return shown
-
-
-@contextmanager
-def _figure(height: float) -> Iterator[Figure]:
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text.
-        yield Figure(figsize=(10, height), layout="constrained")
-
-
-def _svg(figure: Figure) -> Markup:
-    text = io.StringIO()
-    figure.savefig(
-        text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    )
-    return Markup(text.getvalue()[text.getvalue().index("<svg") :])  # Matplotlib escapes its text.

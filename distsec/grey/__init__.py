@@ -1,0 +1,1 @@
+"""Grey relational analysis of indicator tables, and the BP network beside it."""

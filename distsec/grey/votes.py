@@ -1,0 +1,93 @@
+"""Expert screening of indicators (equation 18)."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from distsec.errors import InputError, listing
+from distsec.grey.criteria import NAME_HEADERS
+from distsec.tables.batch import Batch, find_name, name_key
+from distsec.tables.values import numbers, words
+
+_KEEP = {"1", "yes", "y", "true", "keep", "x", "✓", "✔"}
+_DROP = {"0", "no", "n", "false", "drop", "remove", "", "-"}
+_NO_BALLOT = re.compile(
+    r"expert(_?(id|name))?|name|id|no|timestamp|date|e_?mail.*|notes?|comments?|group|description"
+    r"|total|sum|share|unnamed:_0"
+)
+
+
+@dataclass(frozen=True)
+class Vote:
+    criterion: str
+    votes: int
+    experts: int
+
+    @property
+    def kept(self) -> bool:
+        return 2 * self.votes >= self.experts
+
+
+def parse_votes(sheet: Batch, columns: Sequence[str]) -> list[Vote]:
+    """Counts, or ballots with either a row or a column for each expert.
+
+    ``columns`` are those of the table, whose spelling the result takes.
+    """
+    naming = next((name for name in sheet.names if name_key(name) in NAME_HEADERS), None)
+    others = [n for n in sheet.names if n != naming and not _NO_BALLOT.fullmatch(name_key(n))]
+    if not others:
+        raise InputError(f"{sheet.origin} holds no votes. Add the columns 'votes' and 'experts'.")
+    if naming is None:
+        sheet = _without_totals(sheet, sheet.names[0])
+        votes = [Vote(name, int(_ballots(sheet, name).sum()), len(sheet)) for name in others]
+    else:
+        names = words(sheet, naming, missing=frozenset()).rows()
+        if find_name("votes", others):
+            counts, experts = _counts(sheet)
+        else:
+            counts = np.sum([_ballots(sheet, name) for name in others], axis=0)
+            experts = np.full(len(sheet), len(others))
+        votes = [Vote(*row) for row in zip(names, counts.tolist(), experts.tolist(), strict=True)]
+    found: dict[str, Vote] = {}
+    for vote in votes:
+        name = find_name(vote.criterion, columns)
+        if name is None and vote.kept:
+            raise InputError(
+                f"{sheet.origin} keeps {vote.criterion!r}, which the table lacks. Its columns are "
+                f"{listing(columns, 50)}."
+            )
+        name = name or vote.criterion
+        if name in found:
+            raise InputError(f"{sheet.origin} lists {name!r} twice. List each indicator once.")
+        found[name] = Vote(name, vote.votes, vote.experts)
+    return list(found.values())
+
+
+def _without_totals(sheet: Batch, first: str) -> Batch:
+    names = [name_key(name) for name in words(sheet, first).rows()]
+    return sheet.filter(~np.isin(names, ("total", "sum", "share", "votes")))
+
+
+def _counts(sheet: Batch) -> tuple[np.ndarray, np.ndarray]:
+    votes, experts = numbers(sheet, "votes"), numbers(sheet, "experts")
+    whole = (votes == np.round(votes)) & (experts == np.round(experts)) & (experts < 1e9)
+    sound = whole & (votes >= 0) & (votes <= experts) & (experts > 0)
+    if not sound.all():
+        raise InputError(
+            f"{sheet.cell(int(sound.argmin()), sheet.resolve('votes'))}: votes and experts must be "
+            "whole numbers, with at least one expert and no more votes than experts."
+        )
+    return votes.astype(int), experts.astype(int)
+
+
+def _ballots(sheet: Batch, name: str) -> np.ndarray:
+    cells = words(sheet, name, missing=frozenset()).rows()
+    for row, cell in enumerate(cells):
+        if cell.casefold() not in _KEEP | _DROP:
+            raise InputError(
+                f"{sheet.cell(row, name)}: {cell!r} is no vote. Write yes or no, or give counts "
+                "in the columns 'criterion', 'votes' and 'experts'."
+            )
+    return np.array([cell.casefold() in _KEEP for cell in cells])

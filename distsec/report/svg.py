@@ -1,0 +1,38 @@
+"""Matplotlib figures in one style, as inline SVG."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+INK, BLUE = "#26303b", "#2563b0"
+_STYLE: Any = {
+    "svg.fonttype": "none",  # Text stays text, in the browser's fonts.
+    "text.parse_math": False,  # A $ in a class name is a $.
+    "font.size": 9.5,
+    "text.color": INK,
+    "axes.edgecolor": "#aab2bd",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def new_figure(height: float) -> Iterator[Figure]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text.
+        yield Figure(figsize=(10, height), layout="constrained")
+
+
+def to_svg(figure: Figure) -> Markup:
+    text = io.StringIO()
+    figure.savefig(
+        text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
+    return Markup(text.getvalue()[text.getvalue().index("<svg") :])  # Matplotlib escapes its text.

@@ -1,0 +1,58 @@
+"""The sheets of an xlsx workbook, as rows of text cells."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any, BinaryIO
+
+import openpyxl
+from openpyxl.utils.exceptions import InvalidFileException
+
+from distsec.errors import InputError
+from distsec.tables.layout import Row
+
+MAX_UNPACKED = 500_000_000
+"""Bytes in a workbook once it is unzipped."""
+_LAST_ROW = 1_048_576
+# openpyxl lets the errors of its zip and XML parsers through. ParseError is a SyntaxError.
+_BROKEN = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, InvalidFileException),
+    *(SyntaxError, LookupError, TypeError, ValueError, AttributeError, OverflowError),
+)
+
+
+@contextmanager
+def open_workbook(file: BinaryIO, origin: str) -> Iterator[dict[str, Iterator[Row]]]:
+    """The visible sheets by name, each read as it is walked. A formula gives its saved result."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About styles and extensions, which play no part here.
+        with _explained(origin):
+            unpacked = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
+        if unpacked > MAX_UNPACKED:
+            raise InputError(
+                f"{origin} unpacks to {unpacked:,} bytes; the limit is {MAX_UNPACKED:,}."
+            )
+        with _explained(origin):
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        with closing(book):
+            visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+            yield {sheet.title: _rows(sheet, origin) for sheet in visible}
+
+
+def _rows(sheet: Any, origin: str) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs record them wrongly.
+    with _explained(origin):
+        for number, values in zip(range(1, _LAST_ROW + 1), sheet.values, strict=False):
+            cells = ["" if value is None else str(value) for value in values]
+            if any(cell.strip() for cell in cells):
+                yield number, cells
+
+
+@contextmanager
+def _explained(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except _BROKEN as error:
+        raise InputError(f"{origin} is no sound xlsx workbook. Save it as xlsx or CSV.") from error
