@@ -18,7 +18,7 @@ import pandas as pd
 import distsec
 from benchmarks.targets import judge
 
-SIZES = (100, 10_000, 25_000, 50_000, 100_000)
+SIZES = (200, 10_000, 25_000, 50_000, 100_000)
 """The first gives the fixed cost: starting, training the network and drawing the plots."""
 REPEATS, SEEDS = 3, 20
 

@@ -89,10 +89,8 @@ def parse_criteria(sheet: Batch) -> list[Criterion]:
     for field in ("weight", "group"):
         blank = [getattr(criterion, field) is None for criterion in listed]
         if any(blank) and not all(blank):
-            raise InputError(
-                f"{sheet.cell(rows[blank.index(True)], columns[field])} is blank. Give every criterion "
-                f"a {field}, or none."
-            )
+            cell = sheet.cell(rows[blank.index(True)], columns[field])
+            raise InputError(f"{cell} is blank. Give every criterion a {field}, or none.")
     return listed
 
 
