@@ -1,10 +1,14 @@
-"""The one error that means "the input needs mending"."""
+"""The errors that mean "the input needs mending"."""
 
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
     """A user's mistake. The message names the cause and the mend; the CLI exits with 2."""
+
+
+class TooLarge(InputError):
+    """Input past a stated limit."""
 
 
 def listing(names: Iterable[object], most: int = 10) -> str:

@@ -28,6 +28,22 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
+class InMemory:
+    """A source that was never a file, such as the body of a request."""
+
+    content: bytes
+    shown: str
+
+    def __str__(self) -> str:
+        return self.shown
+
+    def open_file(self) -> pa.NativeFile:
+        return pa.BufferReader(self.content)
+
+    open_stream = open_file
+
+
+@dataclass(frozen=True)
 class Location:
     """A place on some file system. ``str()`` gives it as the user wrote it."""
 
@@ -65,6 +81,12 @@ class Location:
 
     def is_folder(self) -> bool:
         return self._type() == fs.FileType.Directory
+
+    def listing(self) -> list[tuple[str, int | None, int | None]]:
+        """The path, size and time of change of each entry of a folder."""
+        with self._explained("read"):
+            entries = self.filesystem.get_file_info(fs.FileSelector(self.path))
+        return sorted((entry.path, entry.size, entry.mtime_ns) for entry in entries)
 
     def require_file(self) -> None:
         if self.is_folder():

@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 from distsec import InputError
-from distsec.tables import sheet, workbook
+from distsec.grey.table import Wanted
+from distsec.storage import InMemory
+from distsec.tables.sheet import read_sheet
 from distsec.workflows.grade_input import read_input
 from distsec.workflows.options import GradeOptions
 
@@ -78,6 +80,10 @@ UNTIDY = {
     "total": CLEAN + "TOTAL:,,94,\n",
     "average": CLEAN + "Average (4 cities),0.86,23.5,0\n",
     "total in another language": CLEAN + "Yhteensä,3.44,94,0\n",
+    "subtotals": CLEAN.replace("Oslo", "Total South,1.75,42,-1.25\nOslo") + "EU avg.,1,2,3\n",
+    "years": HEADER + "Year,2018,2018,2017\n" + ROWS,
+    "numbered columns": HEADER + "(1),(2),(3),(4)\n" + ROWS,
+    "a title like a header": "Name,Jo,Security office\n" + CLEAN,
     "nameless mean": CLEAN + ",0.86,23.5,0\n",
     "id": with_column("ID", [17, 4, 230, 9]),
     "counter": with_column("Lfd", [1, 2, 3, 4]),
@@ -149,6 +155,13 @@ def test_a_cell_that_is_no_number_is_named(read, row, cell):
         (CLEAN + "Weight,2,1,1\n", "Move them to a criteria file"),
         ("City;Hosts\nA;980\nB;1.250\n", "the point in '1.250'"),
         ("Indicator,Köln,Oslo\nUptime,1,2\nTrend,3,1\n", "a row for each city"),
+        ("City\tHosts\nA\t85\nB\t125.000\n", "the point in '125.000'"),
+        ("City;a;b\nA;0.875;3,5\nB;1.250;2,5\nC;1;4,5\n", "the point in '1.250'"),
+        (xlsx(Data=[["City", "a"], ["A", 980], ["B", "1.250"]]), "the point in '1.250'"),
+        (CLEAN.replace(",12,", ",12²,"), "'12²' is not a number"),
+        (with_column("Delay", ["#REF!"] * 4, 4), "'#REF!' is not a number"),
+        (HEADER + ",0.5,0.3,0.2\n" + ROWS, "line 2 has numbers but no name"),
+        (CLEAN + "\nMadrid,,,\n", "line 7, column 'Uptime' is blank"),
         (ROWS, "has no header"),
         (HEADER, "no rows"),
         (HEADER + "Köln,0.95,12,-1.5\n", "one row to grade.*--model"),
@@ -165,27 +178,47 @@ def test_an_unclear_table_is_refused_with_the_cause(read, table, message):
         read(table)
 
 
-def test_limits_are_enforced(read, monkeypatch):
+@pytest.mark.parametrize(
+    "top", ["City,Risk,Risk,Loss\n,2017,2018,2018\n", ",Risk,,Loss\nCity,2017,2018,2018\n"]
+)
+def test_years_in_a_second_header_row_join_the_first(read, top):
+    table = read(top + ROWS).table
+    assert (table.names, table.indicators) == (NAMES, ["Risk 2017", "Risk 2018", "Loss 2018"])
+
+
+def test_one_huge_city_makes_no_indicator_a_composite_but_is_noted(read):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        size = np.append(rng.uniform(1, 3, 11), 120)[:, None]
+        counts = (size * [500, 80, 30, 1.5] * rng.normal(1, 0.2, (12, 4))).round()
+        table = read(pd.DataFrame(counts, columns=list("abcd")).to_csv(index=False)).table
+        assert not table.left_out and any("indicators: '12'" in note for note in table.notes)
+
+
+def test_limits_are_enforced(read):
     wide = pd.DataFrame(np.random.default_rng(0).random((3, 101))).add_prefix("x")
     with pytest.raises(InputError, match="101 indicators; the limit is 100"):
         read(wide.to_csv(index=False))
-    monkeypatch.setattr(sheet, "MAX_ROWS", 3)
     with pytest.raises(InputError, match="limit of 3 rows"):
-        read(CLEAN)
-    monkeypatch.setattr(workbook, "MAX_UNPACKED", 100_000)
+        read_sheet(InMemory(CLEAN.encode(), "it"), Wanted().sought(most_rows=3))
     file = io.BytesIO(xlsx(Data=GRID))
     with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("padding", bytes(100_000))
     with pytest.raises(InputError, match="unpacks to"):
-        read(file.getvalue())
+        read_sheet(InMemory(file.getvalue(), "it"), Wanted().sought(most_rows=100))
 
 
 def test_one_workbook_can_hold_several_years_and_the_criteria(read):
     criteria = [line.split(",") for line in CRITERIA.splitlines()]
-    book = xlsx(Criteria=criteria, Y2018=GRID, Y2019=[*GRID[:3], ["Bern", 1.234, 980, "0,5"]])
+    book = xlsx(
+        Criteria=criteria,
+        Y2018=[["Kommune", *GRID[0][1:]], *GRID[1:]],
+        Y2019=[*GRID[:3], ["Bern", 1.234, 980, "0,5"]],
+    )
     first = read(book, criteria=book)
     assert first.table.names == NAMES and "not 'Y2019'" in first.table.notes[0]
     assert first.criteria == read(CLEAN, criteria=CRITERIA).criteria
+    assert read(book).table.names == NAMES
     assert read(book, sheet="y2019").table.values[-1].tolist() == [1.234, 980, 0.5]
 
 
@@ -213,6 +246,8 @@ def test_criteria_as_people_type_them(read, criteria):
         ("min,", "min,3", "a target is given"),
         ("min,,0.25", "min", "line 3, column 'weight' is blank"),
         ("min,,0.25", "min,,-1", "cannot be negative"),
+        ("max,,0.5", "target,95,0.5", "target of 'Uptime' is 95, but"),
+        ("max,,0.5", "max,,50%", "only some weights"),
         ("Trend", "uptime", "listed twice"),
         ("Trend", "Tend", "no column 'Tend'"),
         ("weight", "wieght", "has the column 'wieght'"),
@@ -242,6 +277,8 @@ def test_an_indicator_stays_with_half_of_the_votes(read, votes, options):
     ("votes", "message"),
     [
         ("criterion,votes,experts\nUptime,5,4\n", "line 2.*no more votes than experts"),
+        ("Expert,Uptime\nA,yes\nPanel B,\n", "line 3 holds no vote"),
+        ("criterion,A,Rationale\nUptime,yes,\n", "column 'Rationale' holds no vote"),
         ("criterion,votes\nUptime,3\n", "no column 'experts'"),
         ("criterion,A,B\nUptime,yes,maybe\n", "column 'B': 'maybe' is no vote"),
         ("criterion,votes,experts\nUptim,4,4\n", "keeps 'Uptim', which the table lacks"),

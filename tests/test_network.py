@@ -75,8 +75,20 @@ def test_a_network_that_loses_says_so_whenever_its_model_is_used(tmp_path):
     assert plain["validation"]["rmse"] == pytest.approx(result["validation"]["rmse"])
 
 
-def test_copied_rows_do_not_make_random_scores_look_learnable():
-    table = pd.concat([sites(25, lambda t: 0)] * 4)
+def test_ranks_as_scores_keep_their_direction():
+    table = sites(30, lambda t: 50 * t.a).rename(columns={"expert": "jury_rank"})
+    table["jury_rank"] = table["jury_rank"].rank(ascending=False)
+    found = pd.DataFrame(distsec.grade(table, target="jury_rank")["alternatives"])
+    assert found["bpnn_rank"].corr(found["target"]) > 0.9
+
+
+@pytest.mark.parametrize("kin", ["copies", "years"])
+def test_related_rows_do_not_make_random_scores_look_learnable(kin):
+    table = pd.concat([sites(25, lambda t: 0)] * 4, ignore_index=True)
+    if kin == "copies":
+        table["site"] += table.index.astype(str)
+    else:
+        table[list("abcdef")] += np.random.default_rng(0).normal(0, 0.01, (100, 6))
     validation = distsec.grade(table, target="expert")["validation"]
     assert validation["rmse"]["bpnn"] > 0.9 * table["expert"].std()
     assert "does not beat" in validation["verdict"]

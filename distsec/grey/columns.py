@@ -16,13 +16,15 @@ _PLACE = (
     r"|stadt|ville|ciudad|città|cidade|城市"
 )
 _NAME = re.compile(rf"(({_PLACE})_)?name|{_PLACE}")
-_CODED_NAME = re.compile(r"region|district|area|zone|unit|office|store|station|supplier|layout")
+_CODED_NAME = re.compile(
+    r"region|district|area|zone|unit|office|store|station|supplier|layout|school"
+)
 _ID = re.compile(
     rf"(.+_)?(id|uid|code)|id_.+|(({_PLACE}|row|serial|s|sl|lfd)_)?(no|nr|num|number)|n|row|index"
-    r"|idx|key|zip|postcode|fips|index_level_\d+|unnamed_0|序号|"  # Or a bare "#".
+    r"|idx|key|zip|postal|postcode|fips|geoid|index_level_\d+|unnamed_0|序号"
 )
 _RANK = re.compile(r"(.+_)?(rank|ranking|rang)(_.+)?|place|position|pos|platz|排名")
-_CONTEXT = re.compile(r"year|jahr|année|date|lat|latitude|lon|lng|long|longitude")
+_CONTEXT = re.compile(r"year|fy|jahr|année|date|lat|latitude|lon|lng|long|longitude")
 _COMPOSITE = re.compile(
     r"(grand_|row_|weighted_)?(total|sum|average|avg|mean|overall|composite|final)"
     r"(_(score|index|grade|points))?|gra|bpnn|summe|gesamt"
@@ -55,10 +57,15 @@ def is_remark(header: str) -> bool:
     return bool(_REMARKS.fullmatch(plain_name(header)))
 
 
-def reason_by_name(header: str) -> str | None:
-    plain = plain_name(header)
+def names_ranks(header: str) -> bool:
+    return bool(_RANK.fullmatch(plain_name(header)))
+
+
+def reason_by_name(column: Quantities) -> str | None:
+    plain, numbers = plain_name(column.name), np.nan_to_num(column.values)
+    if _is_id(column.name) and (numbers == np.round(numbers)).all():
+        return "an id"
     for pattern, reason in (
-        (_ID, "an id"),
         (_RANK, "a rank"),
         (_CONTEXT, "a date or position"),
         (_COMPOSITE, "a total"),
@@ -96,9 +103,12 @@ def find_composites(names: Sequence[str], values: np.ndarray) -> list[str]:
             continue
         weights = nnls(triangle[:, others], triangle[:, j], maxiter=100 * width)[0]
         misfit = scaled[:, j] - scaled[:, others] @ weights
-        if (weights > 0.01).sum() < 2 or misfit.std() > 0.05:
+        misfit *= spreads[j]
+        # Against the middle half, since one huge row makes any columns look proportional.
+        usual = np.subtract(*np.quantile(values[:, j], [0.75, 0.25]))
+        if (weights > 0.01).sum() < 2 or misfit.std() > 0.04 * usual:
             continue
-        if misfit.std() < 2e-3 or abs(misfit).max() * spreads[j] <= _last_digit(values[:, j]):
+        if misfit.std() < 1.5e-3 * usual or abs(misfit).max() <= _last_digit(values[:, j]):
             found.append(names[j])
     return found
 
@@ -121,7 +131,7 @@ def _last_digit(values: np.ndarray) -> float:
 
 
 def _is_id(header: str) -> bool:
-    return bool(_ID.fullmatch(plain_name(header)))
+    return header in ("#", "№") or bool(_ID.fullmatch(plain_name(header)))
 
 
 def _variety(batch: Batch, name: str) -> float:

@@ -45,6 +45,12 @@ class Criterion(Stored):
         return self
 
 
+def heads_criteria(cells: list[str]) -> bool:
+    keys = set(map(name_key, cells))
+    settings = {"direction", "weight", "weights", "group", "target"}
+    return bool(keys & set(NAME_HEADERS) and keys & settings)
+
+
 def parse_direction(word: str) -> Direction | None:
     key = name_key(word).removesuffix("_better").removesuffix("_is").removesuffix("_the")
     signs: dict[str, Direction] = {"+": "max", "-": "min", "−": "min"}
@@ -84,6 +90,11 @@ def parse_criteria(sheet: Batch) -> list[Criterion]:
             description=given.get("description") or None,
         )
     listed = list(criteria.values())
+    shares = ["%" in cells["weight"][row] for row in rows] if "weight" in cells else []
+    if any(shares) and any(
+        not s and (c.weight or 0) > 1 for s, c in zip(shares, listed, strict=True)
+    ):
+        raise InputError(f"{sheet.origin}: only some weights have '%'. Write them all alike.")
     if not listed:
         raise InputError(f"{sheet.origin} lists no criterion. Add a row for each.")
     for field in ("weight", "group"):
@@ -92,6 +103,19 @@ def parse_criteria(sheet: Batch) -> list[Criterion]:
             cell = sheet.cell(rows[blank.index(True)], columns[field])
             raise InputError(f"{cell} is blank. Give every criterion a {field}, or none.")
     return listed
+
+
+def check_target(criterion: Criterion, low: float, high: float) -> None:
+    """95 for a column of 90% to 99% would make it larger-is-better without a word."""
+    target, reach = criterion.target, max(abs(low), abs(high))
+    if not target or not reach:
+        return
+    for factor in (100, 0.01):
+        if low <= target / factor <= high and not 0.1 * low <= target <= 10 * reach:
+            raise InputError(
+                f"The target of {criterion.name!r} is {target:g}, but its values run from {low:g} "
+                f"to {high:g}. Write the target as the column is, with or without '%'."
+            )
 
 
 def _find_columns(sheet: Batch) -> dict[str, str]:

@@ -14,7 +14,7 @@ PATIENCE = 6
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e-12, 1e10
 _FIRST_DECAY, _MOST_DECAY = 0.1, 1.0
 _EPOCHS, _WORK = (15, 200), 2e10
-"""The epoch limit falls with the cost of an epoch, so that wide tables stay quick."""
+"""The epoch limit falls with the cost of an epoch."""
 _GOAL = 1e-7
 """The paper's convergence error, here as a share of the variance of the scores."""
 

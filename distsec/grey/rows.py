@@ -12,16 +12,19 @@ from distsec.tables.quantities import Quantities
 
 _UNITS = re.compile(r"units?(_of_measure(ment)?)?|einheit(en)?|unités?|unidad(es)?|单位|scale")
 _NO_NAME = re.compile(r"|[-–—/]|name|text|n/a|[(\[].*[)\]]")
-_SETTINGS = re.compile(r"weights?|directions?|targets?|gewichte?")
+_SETTINGS = re.compile(r"weight(s|ings?)?|directions?|targets?|gewicht(e|ung)?")
+_ABOUT = re.compile(r"year|date|period|source|as_of|jahr")
+_TOTAL = r"(sub_?)?totals?|average|avg|mean|median|summe|(ins)?gesamt|durchschnitt"
 _STATISTIC = (
-    r"(sub_?)?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|std|st_?dev|sd|overall"
-    r"|standard_deviation|summe|(ins)?gesamt|mittelwert|durchschnitt|moyenne|promedio|totale|totaal"
-    r"|合计|总计|平均值?"
+    r"sum|min(imum)?|max(imum)?|std|st_?dev|standard_deviation|overall"
+    r"|mittelwert|moyenne|promedio|totale|totaal|合计|总计|平均值?"
 )
 _SUMMARY = re.compile(
-    rf"(\w+_)*((sub_?)?totals?|average|median)|(column_|grand_)?({_STATISTIC})"
-    r"(_(all|of|for|across|score|value)(_\w+)*)?|all(_(cities|sites|rows))?"
+    rf"(\w+_)?({_TOTAL})(_\w+)?|(column_)?({_STATISTIC})(_(all|of|for|across|score|value)\w*)?"
+    r"|all(_(cities|sites|rows))?"
 )
+YARDSTICKS = frozenset({"benchmark", "best", "worst", "ideal", "reference", "goal"})
+"""Names of rows that may be meant to count, and may not."""
 _EDGE = 5
 """Units and totals without a telling name are looked for this near the top and the bottom."""
 
@@ -49,10 +52,11 @@ def find_other_rows(
     ]
     names = names or [""] * len(batch)
     for row, name in enumerate(names):
-        near_top = row < _EDGE and len(found) == row
-        unnamed = near_top and _NO_NAME.fullmatch(labels[0][row].casefold() if labels else "")
-        if name in kept or (labels and kept and name_key(labels[0][row]) in kept):
+        own = labels[0][row].casefold() if labels else ""
+        if name in kept or (kept and name_key(own) in kept):
             continue
+        near_top = row < _EDGE and len(found) == row
+        unnamed = near_top and _NO_NAME.fullmatch(own)
         if _SETTINGS.fullmatch(name) or (unnamed and _holds_directions(batch, columns, row)):
             if not has_criteria:
                 raise InputError(
@@ -62,14 +66,21 @@ def find_other_rows(
             found[row] = "settings"
         elif _SUMMARY.fullmatch(name):
             found[row] = "a total or statistic"
+        elif _ABOUT.fullmatch(name) or (near_top and _numbers_columns(own, values[row], labels)):
+            found[row] = "about the columns"
         elif (near_top and _UNITS.fullmatch(name)) or (
             unnamed and max(strays[row].sum(), 1) > np.isfinite(values[row]).sum()
         ):
             found[row] = "units"
+        elif near_top and labels and not (own or frozen) and all(labels[0][row + 1 :]):
+            raise InputError(
+                f"{batch.origin}, {batch.unit} {batch.positions[row]} has numbers but no name, and "
+                "may be units or weights. Name or remove it."
+            )
     others = np.delete(np.arange(len(batch)), list(found))
     for row in {*others[:1].tolist(), *others[-2:].tolist()}:
         named = bool(labels and labels[0][row])
-        if (named and frozen) or (named and name_key(labels[0][row]) in kept):
+        if (frozen and (named or not labels)) or (named and name_key(labels[0][row]) in kept):
             continue
         summary = summarises(values[row], values[others[others != row]])
         if summary == "sum" or (summary and labels and not named):
@@ -89,6 +100,24 @@ def summarises(row: np.ndarray, others: np.ndarray) -> str | None:
     if not (is_sum | is_mean).all():
         return None
     return "sum" if (is_sum & ~is_mean).any() else "mean"
+
+
+def far_out(values: np.ndarray) -> list[int]:
+    """Rows that dwarf the usual in most columns, as a total under an unknown name would."""
+    if len(values) < 5 or values.shape[1] < 3:
+        return []
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
+    beyond = (values - middle > 4 * (high - low)) & (high > low)
+    rows = np.flatnonzero(beyond.mean(axis=1) > 0.5)
+    return rows.tolist() if len(rows) <= 10 else []
+
+
+def _numbers_columns(name: str, values: np.ndarray, labels: Sequence[np.ndarray]) -> bool:
+    """(1), (2), (3) under the header, as statistical tables have it."""
+    first = re.fullmatch(r"\(?(\d)\)?", name)
+    if not first or len(values) < 3 or any(cell.isdigit() for cell in labels[0][1:_EDGE]):
+        return False
+    return bool((abs(values) == int(first[1]) + 1 + np.arange(len(values))).all())
 
 
 def _plain(name: str) -> str:

@@ -7,13 +7,16 @@ from distsec.grey.relational import Reference
 from distsec.grey.stability import by_name
 
 _POINTS = 2000
+_WIDE = 30
+"""With more indicators, only every third hidden size is tried."""
 
 
 def learn_grade(reference: Reference, seed: int) -> Training:
     """Sees the reference, and none of the table's rows."""
     rng, inputs = np.random.default_rng(seed), by_name(reference)
     sizes = hidden_sizes(len(inputs))
-    count = max(_POINTS, 3 * sizes[-1] * len(inputs))
+    sizes = sizes[:: 1 if len(inputs) <= _WIDE else 3]
+    count = max(_POINTS, 2 * sizes[-1] * len(inputs))
     # Independent draws would all be middling, while real rows are good or bad across the board.
     drawn = rng.uniform(-0.1, 1.1, (count, len(inputs))) + rng.uniform(-0.5, 0.5, (count, 1))
     points = np.ones((count, len(reference.criteria)))

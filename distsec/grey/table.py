@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import dropwhile
 
@@ -10,9 +10,11 @@ import numpy as np
 
 from distsec.errors import InputError, listing
 from distsec.grey import columns as roles
-from distsec.grey.criteria import NAME_HEADERS
-from distsec.grey.rows import find_other_rows, summarises
+from distsec.grey.criteria import NAME_HEADERS, heads_criteria
+from distsec.grey.rows import YARDSTICKS, far_out, find_other_rows, summarises
+from distsec.grey.votes import heads_votes
 from distsec.tables.batch import Batch, find_name, name_key
+from distsec.tables.grid import MAX_ROWS, Sought
 from distsec.tables.quantities import Quantities
 from distsec.tables.values import words
 
@@ -37,7 +39,13 @@ class Wanted:
     """Columns to leave out, as the table spells them, each with the reason."""
     keep: Sequence[str] = ()
 
-    def is_header(self, cells: list[str]) -> bool:
+    def sought(self, most_rows: int = MAX_ROWS) -> Sought:
+        def is_other(cells: list[str]) -> bool:
+            return heads_criteria(cells) or heads_votes(cells)
+
+        return Sought(self._is_header, None if self.indicators else is_other, most_rows=most_rows)
+
+    def _is_header(self, cells: list[str]) -> bool:
         if self.indicators:
             keys = set(map(name_key, cells))
             return 2 * sum(name_key(name) in keys for name in self.indicators) > len(
@@ -89,7 +97,8 @@ def read_table(batch: Batch, wanted: Wanted) -> IndicatorTable:
     measured = [cells[name] for name in listed] or [
         column
         for name, column in cells.items()
-        if name in kept or not (name == named or column.mostly_words or roles.reason_by_name(name))
+        if name in kept
+        or not (name == named or column.mostly_words or roles.reason_by_name(column))
     ]
     before = batch.names[: batch.names.index(named)] if named else []
     labelling = [named, *(name for name in before if name not in listed)] if named else []
@@ -118,17 +127,34 @@ def read_table(batch: Batch, wanted: Wanted) -> IndicatorTable:
         left_out |= {
             name: f"not in {wanted.listed_in}" for name in candidates if name not in listed
         }
-        values = {name: cells[name].checked(batch, "Give it a number.") for name in listed}
+        values = {
+            name: cells[name].checked(batch, "Give it a number.", alone=wanted.frozen)
+            for name in listed
+        }
     else:
         values = _find_indicators(batch, candidates, kept, scores, left_out, notes)
     _check_count(batch, values, left_out)
     names = _names(batch, labels[0][graded] if labels else None, notes)
     matrix = np.column_stack(list(values.values()))
-    if not wanted.frozen and len(matrix) > 5 and summarises(matrix[-1], matrix[:-1]) == "mean":
-        notes.append(f"{names[-1]!r} is graded, but it is the mean of the other rows.")
+    if not wanted.frozen:
+        notes += _doubts(names, matrix, named)
     return IndicatorTable(
         batch.origin, named, names, list(values), matrix, target, scores, left_out, notes
     )
+
+
+def _doubts(names: list[str], values: np.ndarray, name_column: str | None) -> Iterator[str]:
+    if name_column is None:
+        yield "No column names the rows, so they are numbered. --name COL takes one for that."
+    if len(values) > 5 and summarises(values[-1], values[:-1]) == "mean":
+        yield f"{names[-1]!r} is graded, but it is the mean of the other rows."
+    if yardsticks := [name for name in names if name.casefold() in YARDSTICKS]:
+        yield f"Graded like any other row, and so part of the ranges: {listing(yardsticks)}."
+    if rows := far_out(values):
+        yield (
+            f"Far above the rest in most indicators: {listing(names[row] for row in rows)}. Such a "
+            "row squeezes all other grades; if it is a total, remove it."
+        )
 
 
 def _numbered(cells: list[str]) -> bool:
@@ -201,13 +227,15 @@ def _reason_to_leave(column: Quantities) -> str | None:
         column.wordy.any() or 2 * column.filled.sum() < len(column.values)
     ):
         return "remarks"
-    return "text" if column.wordy.any() and not numeric else roles.reason_by_name(column.name)
+    return "text" if column.wordy.any() and not numeric else roles.reason_by_name(column)
 
 
 def _copies(numbers: np.ndarray, scores: np.ndarray) -> bool:
     known = ~np.isnan(scores)
     x, y = numbers[known], scores[known]
-    return bool(len(x) >= _SURE_ROWS and x.std() and y.std() and np.corrcoef(x, y)[0, 1] > 0.99999)
+    return bool(
+        len(x) >= _SURE_ROWS and x.std() and y.std() and abs(np.corrcoef(x, y)[0, 1]) > 0.99999
+    )
 
 
 def _check_count(batch: Batch, values: dict[str, np.ndarray], left_out: dict[str, str]) -> None:

@@ -15,7 +15,7 @@ _KEEP = {"1", "yes", "y", "true", "keep", "x", "✓", "✔"}
 _DROP = {"0", "no", "n", "false", "drop", "remove", "", "-"}
 _NO_BALLOT = re.compile(
     r"expert(_?(id|name))?|name|id|no|timestamp|date|e_?mail.*|notes?|comments?|group|description"
-    r"|total|sum|share|unnamed:_0"
+    r"|total|sum|share|ke(ep|pt)\??|result|decision|unnamed:_0"
 )
 
 
@@ -30,6 +30,12 @@ class Vote:
         return 2 * self.votes >= self.experts
 
 
+def heads_votes(cells: list[str]) -> bool:
+    first, *others = [name_key(cell) for cell in cells if cell.strip()]
+    ballots = first in NAME_HEADERS and any(key.startswith(("votes", "expert")) for key in others)
+    return ballots or (first == "expert" and bool(others))
+
+
 def parse_votes(sheet: Batch, columns: Sequence[str]) -> list[Vote]:
     """Counts, or ballots with either a row or a column for each expert.
 
@@ -39,8 +45,10 @@ def parse_votes(sheet: Batch, columns: Sequence[str]) -> list[Vote]:
     others = [n for n in sheet.names if n != naming and not _NO_BALLOT.fullmatch(name_key(n))]
     if not others:
         raise InputError(f"{sheet.origin} holds no votes. Add the columns 'votes' and 'experts'.")
+    sheet = _without_totals(sheet, naming or sheet.names[0])
+    if not find_name("votes", others):
+        _refuse_blank_ballots(sheet, others, by_row=naming is None)
     if naming is None:
-        sheet = _without_totals(sheet, sheet.names[0])
         votes = [Vote(name, int(_ballots(sheet, name).sum()), len(sheet)) for name in others]
     else:
         names = words(sheet, naming, missing=frozenset()).rows()
@@ -68,6 +76,16 @@ def parse_votes(sheet: Batch, columns: Sequence[str]) -> list[Vote]:
 def _without_totals(sheet: Batch, first: str) -> Batch:
     names = [name_key(name) for name in words(sheet, first).rows()]
     return sheet.filter(~np.isin(names, ("total", "sum", "share", "votes")))
+
+
+def _refuse_blank_ballots(sheet: Batch, names: list[str], *, by_row: bool) -> None:
+    """A stray label or column would count as an expert who keeps nothing."""
+    marked = np.array([words(sheet, name, missing=frozenset()).rows() != "" for name in names])
+    blank = ~marked.any(axis=0 if by_row else 1)
+    if blank.any():
+        at = int(blank.argmax())
+        where = f"{sheet.unit} {sheet.positions[at]}" if by_row else f"column {names[at]!r}"
+        raise InputError(f"{sheet.origin}, {where} holds no vote. Fill it in, or remove it.")
 
 
 def _counts(sheet: Batch) -> tuple[np.ndarray, np.ndarray]:

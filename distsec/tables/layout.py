@@ -14,10 +14,14 @@ Row = tuple[int, list[str]]
 """A line number, from 1, and that line's cells."""
 SEPARATORS = "\t;|,"
 """In order of preference: a file that splits equally well on two has commas inside its cells."""
+YEAR = re.compile(r"(19|20)\d\d")
 _SAMPLE_ROWS = 1000
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 # Numbers whose mark cannot be a thousands separator.
-_DECIMAL = r"[-+−]?(0M\d+|\d{4,}M\d+|\d*M(\d\d?|\d{4,})|\d+(G\d{3})+M\d+|\d*M\d+[eE][-+]?\d+)"
+_DECIMAL = (
+    r"[$€£]?[-+−]?(0M\d+|\d{4,}M\d+|\d*M(\d\d?|\d{4,})|\d+(G\d{3})+M\d+|\d*M\d+[eE][-+]?\d+"
+    r"|[1-9]\d{0,2}G\d{3}G\d{3}) ?[%$€£]?"
+)
 _PROVES_DECIMAL = {
     mark: re.compile(_DECIMAL.replace("M", re.escape(mark)).replace("G", re.escape(group)))
     for mark, group in (".,", ",.")
@@ -47,7 +51,7 @@ def find_layout(sample: str, origin: str) -> Layout:
     at = find_header(rows)
     line, header = rows[at]
     named = [cell.strip() for cell in header if cell.strip()]
-    numbers = [cell for cell in named if _NUMBER.fullmatch(cell)]
+    numbers = [cell for cell in named if _NUMBER.fullmatch(cell) and not YEAR.fullmatch(cell)]
     if 2 * len(numbers) > len(named) and len(set(numbers)) < len(numbers):
         raise no_header(origin, f"line {line}")
     return Layout(separator, header, line, _decimal_mark([row for _, row in rows[at + 1 :]]))

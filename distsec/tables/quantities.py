@@ -1,7 +1,6 @@
 """Numbers as a spreadsheet shows them: also with a per cent or currency sign."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +12,16 @@ from distsec.tables.values import describe_stray, parse_number, try_numbers, wor
 _LARGEST = 1e100
 _SIGN = re.compile(r"[%$€£¥₹]")
 _ACCOUNTING = re.compile(r"\(([^()+\-−]+)\)")
-_NUMBER_LIKE = re.compile(r"[<>~≈≤≥±(]? ?[-+−–$€£¥₹]* ?\d[\d.,' ]*([-–/]\d[\d.,]*)?\D{0,12}")
+_NUMBER_LIKE = re.compile(
+    r"[<>~≈≤≥±(]? ?[-+−–$€£¥₹]* ?\d[\d.,:' ]*([-–/]\d[\d.,]*)?\D{0,12}|#[A-Z/0]+[!?]"
+)
 _THREE_DECIMALS = re.compile(r"[-+−]?[1-9]\d{0,2}\.\d{3}")
+_POINT_DECIMAL = re.compile(r"[-+−]?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
 
 
 def parse_quantity(word: str, decimal: str | None) -> tuple[float | None, str]:
     """A cell's number, as ``parse_number`` gives it, and its sign. 85% is 0.85, and (3) is -3."""
-    word = unicodedata.normalize("NFKC", word).strip()
+    word = word.strip().replace("％", "%")
     sign = found[0] if (found := _SIGN.search(word)) else ""
     bare = re.sub(r"^[–‐]\s*(?=\d)", "-", word.replace(sign, "", 1).strip())
     value = parse_number(_ACCOUNTING.sub(r"-\1", bare), decimal)
@@ -66,8 +68,13 @@ class Quantities:
         signs = None if self.signs is None else self.signs[keep]
         return Quantities(self.name, self.values[keep], self.strays[keep], self.wordy[keep], signs)
 
-    def checked(self, batch: Batch, mend: str, *, blanks: bool = False) -> np.ndarray:
-        """The numbers, or an error that names the first cell that is none and ends in ``mend``."""
+    def checked(
+        self, batch: Batch, mend: str, *, blanks: bool = False, alone: bool = False
+    ) -> np.ndarray:
+        """The numbers, or an error that names the first cell that is none and ends in ``mend``.
+
+        With ``alone``, a cell must be clear without the help of the rows beside it.
+        """
         unusable = (abs(self.values) > _LARGEST) | self.strays
         if (wrong := unusable if blanks else unusable | ~self.filled).any():
             row = int(wrong.argmax())
@@ -83,20 +90,25 @@ class Quantities:
                     f"{batch.cell(odd[0], self.name)}: only some cells of this column have "
                     f"{str(sign)!r}. Write them all alike."
                 )
-        if batch.point_unclear:
-            self._refuse_unclear_points(batch)
+        if batch.point_unclear or batch.decimal == ",":
+            self._refuse_unclear_points(batch, alone)
         return self.values
 
-    def _refuse_unclear_points(self, batch: Batch) -> None:
-        """980 beside 1.250, where no number in the file shows what a point means."""
-        whole = self.values == np.round(self.values)
-        if not (whole & (abs(self.values) >= 100) & (abs(self.values) < 1000)).any():
-            return
-        cells = words(batch, self.name).rows()
-        dotted = np.array([bool(_THREE_DECIMALS.fullmatch(cell)) for cell in cells])
-        if dotted.any() and abs(self.values[dotted]).min() < 100:
-            row = int(dotted.argmax())
+    def _refuse_unclear_points(self, batch: Batch, alone: bool) -> None:
+        """1.250 beside 980 where no number shows what a point means, or beside 0.875 where the
+        other columns have decimal commas.
+        """
+        cells = words(batch, self.name)
+        plain = [word.strip("%$€£ ") for word in cells.distinct]
+        dotted = np.array([bool(_THREE_DECIMALS.fullmatch(word)) for word in plain])
+        others = [word for word, unclear in zip(plain, dotted, strict=True) if not unclear]
+        if batch.decimal == ",":
+            doubt = any(_POINT_DECIMAL.fullmatch(word) for word in others)
+        else:
+            doubt = alone or any(word.lstrip("+-−").isdigit() and word != "0" for word in others)
+        if doubt and dotted.any():
+            row = int(dotted[cells.index].argmax())
             raise InputError(
-                f"{batch.cell(row, self.name)}: the point in {cells[row]!r} may mark decimals or "
-                "thousands. Save numbers with no thousands separator."
+                f"{batch.cell(row, self.name)}: the point in {cells.rows()[row]!r} may mark "
+                "decimals or thousands. Save numbers with one decimal mark and no other."
             )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from distsec.errors import InputError
+from distsec.errors import InputError, TooLarge
 from distsec.storage import Location, Source
 from distsec.tables.batch import Batch
 from distsec.tables.delimited import read_delimited
@@ -37,7 +37,7 @@ def read_source(file: Source) -> Iterator[Batch]:
 
 def check_width(columns: int, origin: str) -> None:
     if columns > MAX_COLUMNS:
-        raise InputError(f"{origin} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+        raise TooLarge(f"{origin} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
 def _read_file(file: Source) -> Iterator[Batch]:

@@ -16,6 +16,7 @@ from distsec.tables.batch import Batch
 MISSING = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)"})
 _WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
 _PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.ASCII)
+_RAISED = re.compile("[¹²³⁰-₉①-⑳]")
 _HEX = re.compile(r"0x[0-9a-f]{1,16}")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?"),
@@ -72,7 +73,7 @@ def try_numbers(batch: Batch, name: str) -> tuple[np.ndarray, np.ndarray]:
 def describe_stray(batch: Batch, name: str, strays: np.ndarray) -> str:
     row = int(strays.argmax())
     word = str(batch.column(name)[row].as_py()).strip()[:60]
-    if batch.decimal is None and "," in word and parse_number(word, ".") is not None:
+    if batch.decimal is None and "," in word and parse_number(word.strip("%$€£ "), ".") is not None:
         return (
             f"{batch.cell(row, name)}: the comma in {word!r} may mark decimals or thousands. "
             "Save numbers with a decimal point and no thousands separator."
@@ -82,6 +83,8 @@ def describe_stray(batch: Batch, name: str, strays: np.ndarray) -> str:
 
 def parse_number(word: str, decimal: str | None) -> float | None:
     """One cell as a number: NaN if it is missing, None if it is no number or is ambiguous."""
+    if _RAISED.search(word):  # Normalising would make 12² read as 122.
+        return None
     word = unicodedata.normalize("NFKC", word).strip().casefold().replace("−", "-")
     if word in MISSING:
         return math.nan

@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from distsec.errors import InputError
+from distsec.grey.columns import names_ranks
 from distsec.grey.relational import Reference
 from distsec.grey.supervised import RIVALS, learn_scores
 from distsec.grey.surrogate import learn_grade
@@ -69,7 +70,7 @@ def _fit(rows: object, options: GradeOptions) -> tuple[GradeModel, dict[str, Any
     if table.target is None:
         training = learn_grade(reference, options.seed)
     else:
-        learned = learn_scores(reference, normalised, table.target, options.seed)
+        learned = learn_scores(reference, normalised, table.target, table.names, options.seed)
         training = learned.training
         if not all(learned.beaten[rival] for rival in RIVALS):
             cautions.append(grade_result.verdict(learned))
@@ -79,6 +80,7 @@ def _fit(rows: object, options: GradeOptions) -> tuple[GradeModel, dict[str, Any
         baseline=np.sort(reference.grades(normalised)),
         name_column=table.name_column,
         linear=learned.linear if learned else None,
+        lower_is_better=names_ranks(table.target_column or ""),
         cautions=cautions,
     )
     model = GradeModel.of(grader, table.target_column)
@@ -88,7 +90,7 @@ def _fit(rows: object, options: GradeOptions) -> tuple[GradeModel, dict[str, Any
     result["network"] = grade_result.describe_training(training)
     if learned and table.target is not None:
         result["validation"] = grade_result.describe_validation(reference, learned)
-        result["notes"] += grade_result.score_notes(table.target)
+        result["notes"] += grade_result.score_notes(table.target, learned, grader)
     return model, result
 
 

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 from distsec.errors import InputError, listing
-from distsec.grey.criteria import NAME_HEADERS, Criterion, parse_criteria
+from distsec.grey.criteria import Criterion, check_target, heads_criteria, parse_criteria
 from distsec.grey.table import IndicatorTable, Wanted, read_table
-from distsec.grey.votes import Vote, parse_votes
+from distsec.grey.votes import Vote, heads_votes, parse_votes
 from distsec.grey.weights import Weighting
 from distsec.storage import Location
-from distsec.tables.batch import Batch, find_name, name_key
-from distsec.tables.sheet import Sheet, join_batches, read_sheet
+from distsec.tables.batch import Batch, find_name
+from distsec.tables.grid import Sheet, Sought, join_batches
+from distsec.tables.sheet import read_sheet
 from distsec.workflows.options import GradeOptions
 
 
@@ -25,7 +26,7 @@ def open_table(rows: object, options: GradeOptions, wanted: Wanted) -> Sheet:
     """The file that the options name, or else ``rows``."""
     if options.table is None:
         return Sheet(join_batches([Batch.of(rows)]), [])
-    return read_sheet(_file(options.table), wanted.is_header, sheet=options.sheet)
+    return read_sheet(_file(options.table), wanted.sought(), options.sheet)
 
 
 def table_of(sheet: Sheet, wanted: Wanted) -> IndicatorTable:
@@ -37,7 +38,7 @@ def read_input(rows: object, options: GradeOptions) -> GradeInput:
     criteria: list[Criterion] = []
     notes: list[str] = []
     if options.criteria:
-        listed = read_sheet(_file(options.criteria), _heads_criteria, ragged=True)
+        listed = read_sheet(_file(options.criteria), Sought(heads_criteria, ragged=True))
         criteria, notes = parse_criteria(listed.batch), listed.notes
     wanted = Wanted(
         [criterion.name for criterion in criteria],
@@ -49,7 +50,7 @@ def read_input(rows: object, options: GradeOptions) -> GradeInput:
     sheet = open_table(rows, options, wanted)
     votes = []
     if options.votes:
-        ballots = read_sheet(_file(options.votes), _heads_votes, ragged=True)
+        ballots = read_sheet(_file(options.votes), Sought(heads_votes, ragged=True))
         votes, notes = parse_votes(ballots.batch, sheet.batch.names), notes + ballots.notes
     rejected = {v.criterion: f"{v.votes} of {v.experts} votes" for v in votes if not v.kept}
     dropped = {sheet.batch.resolve(name, "--drop"): "--drop" for name in options.drop}
@@ -70,6 +71,8 @@ def read_input(rows: object, options: GradeOptions) -> GradeInput:
     if not criteria:
         notes.append("Larger is taken as better in every indicator; --criteria can change that.")
         criteria = [Criterion(name=name) for name in table.indicators]
+    for criterion, column in zip(criteria, table.values.T, strict=True):
+        check_target(criterion, column.min(), column.max())
     table = replace(table, notes=table.notes + notes)
     return GradeInput(table, criteria, _weighting(options, criteria), votes)
 
@@ -78,18 +81,6 @@ def _file(uri: str) -> Location:
     file = Location.of(uri)
     file.require_file()
     return file
-
-
-def _heads_criteria(cells: list[str]) -> bool:
-    keys = set(map(name_key, cells))
-    settings = {"direction", "weight", "weights", "group", "target"}
-    return bool(keys & set(NAME_HEADERS) and keys & settings)
-
-
-def _heads_votes(cells: list[str]) -> bool:
-    return any(name_key(cell).startswith(("votes", "expert")) for cell in cells[1:]) or (
-        name_key(cells[0]) == "expert"
-    )
 
 
 def _weighting(options: GradeOptions, criteria: list[Criterion]) -> Weighting:

@@ -14,8 +14,8 @@ from distsec.grey.table import IndicatorTable, Wanted, read_table
 from distsec.models.folder import Array, Manifest, Stored, write_model
 from distsec.storage import Location
 from distsec.tables.batch import Batch
+from distsec.tables.grid import join_batches
 from distsec.tables.schema import Column, Schema
-from distsec.tables.sheet import join_batches
 from distsec.workflows.options import GradeOptions
 
 _SUGGESTIONS = 3
@@ -29,6 +29,8 @@ class Grader(Stored):
     name_column: str | None = None
     linear: Array | None = None
     """The linear fit to expert scores, if the network learned any."""
+    lower_is_better: bool = False
+    """Whether those scores were ranks."""
     cautions: list[str] = []
     """What whoever reads the network's scores must know."""
 
@@ -100,7 +102,8 @@ class GradeModel:
             "first": intervals.first,
         }
         if grader.linear is not None:
-            columns["bpnn_rank"] = ranks(scores / (abs(grader.network.output).max() or 1))
+            merit = scores / (abs(grader.network.output).max() or 1)
+            columns["bpnn_rank"] = ranks(-merit if grader.lower_is_better else merit)
             columns["linear"] = weighted_sum(normalised, grader.linear)
         if table.target is not None:
             columns["target"] = np.where(np.isnan(table.target), None, table.target)  # type: ignore[call-overload]

@@ -14,7 +14,7 @@ from distsec.grey.stability import DRAWS, by_name, reversals, rho_range
 from distsec.grey.supervised import FOLDS, MOST_ROWS, RIVALS, Supervised
 from distsec.grey.table import IndicatorTable
 from distsec.tables.batch import unique_names
-from distsec.workflows.grade_model import GradeModel
+from distsec.workflows.grade_model import GradeModel, Grader
 from distsec.workflows.options import GradeOptions
 
 _SHOWN_TOP, _SHOWN_BOTTOM = 140, 10
@@ -83,7 +83,7 @@ def _notes(
         if not weight and not (reference.weighting == "given" and criterion.weight == 0)
     ]
     if unweighted and not frozen:
-        notes.append(f"{listing(unweighted)} cannot tell the rows apart, and so weigh nothing.")
+        notes.append(f"No weight goes to what cannot tell the rows apart: {listing(unweighted)}.")
     if not frozen and all(row["rank_worst"] == 1 for row in alternatives):
         notes.append("No indicator sets one row above another, so all share the first rank.")
     if outside := [row["name"] for row in alternatives if row["outside"]]:
@@ -173,11 +173,21 @@ def verdict(learned: Supervised) -> str:
     return f"The network does not beat {names}{close}: {figures}. {advice}"
 
 
-def score_notes(scores: np.ndarray) -> list[str]:
+def score_notes(scores: np.ndarray, learned: Supervised, grader: Grader) -> list[str]:
     blank = int(np.isnan(scores).sum())
     notes = [f"{blank:,} rows have no score; they are graded, but not learned from."] * bool(blank)
     if len(scores) - blank > MOST_ROWS:
         notes.append(f"The network learned from {MOST_ROWS:,} scored rows, drawn at random.")
+    if learned.errors["linear"] < 0.01 * learned.errors["mean"]:
+        notes.append(
+            "The scores are a weighted sum of the indicators. If they were computed from some of "
+            "them, leave those out with --drop."
+        )
+    if learned.agreement * (-1 if grader.lower_is_better else 1) < -0.3:
+        notes.append(
+            "The scores run against the GRA grade. `bpnn_rank` puts the highest first, unless "
+            "their column is named as a rank; check that, and the indicators' directions."
+        )
     return notes
 
 
