@@ -11,6 +11,7 @@ from distsec.errors import InputError
 if TYPE_CHECKING:
     from distsec.cluster.session import ray_session
     from distsec.search.tune_searcher import SparrowSearch
+    from distsec.serving.server import serve
     from distsec.workflows.assess import assess
     from distsec.workflows.demo import demo
     from distsec.workflows.evaluate import evaluate
@@ -29,10 +30,15 @@ __all__ = [
     "load",
     "predict",
     "ray_session",
+    "serve",
     "tune",
 ]
 
-_HOMES = {"SparrowSearch": "search.tune_searcher", "ray_session": "cluster.session"}
+_HOMES = {
+    "SparrowSearch": "search.tune_searcher",
+    "ray_session": "cluster.session",
+    "serve": "serving.server",
+}
 
 
 def __getattr__(name: str) -> Any:

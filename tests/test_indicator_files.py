@@ -247,7 +247,7 @@ def test_criteria_as_people_type_them(read, criteria):
         ("min,,0.25", "min", "line 3, column 'weight' is blank"),
         ("min,,0.25", "min,,-1", "cannot be negative"),
         ("max,,0.5", "target,95,0.5", "target of 'Uptime' is 95, but"),
-        ("max,,0.5", "max,,50%", "only some weights"),
+        ("0.5\nIncidents,min,,0.25", "50%\nIncidents,min,,25", "only some weights"),
         ("Trend", "uptime", "listed twice"),
         ("Trend", "Tend", "no column 'Tend'"),
         ("weight", "wieght", "has the column 'wieght'"),

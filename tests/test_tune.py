@@ -33,7 +33,11 @@ def test_the_saved_forest_is_a_lightgbm_model_with_the_same_probabilities(run, f
     encoded = classifier.inputs.encode(Batch.of(flows))
     x = classifier.features.apply(encoded, classifier.inputs.category_counts)
     expected = lgb.Booster(model_file=run / "model" / "forest.txt").predict(x)
-    np.testing.assert_allclose(classifier.score(Batch.of(flows)).probabilities, expected, atol=1e-9)
+    np.testing.assert_allclose(
+        classifier.score(encoded).probabilities,
+        expected,
+        atol=1e-9,
+    )
 
 
 def test_trials_are_distinct_reuse_their_actors_and_stop_early(tuned):

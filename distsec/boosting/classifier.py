@@ -9,7 +9,6 @@ from distsec.boosting.feature_map import FeatureMap
 from distsec.boosting.forest import Forest
 from distsec.models.folder import Array, Stored
 from distsec.models.scorer import Scores
-from distsec.tables.batch import Batch
 from distsec.tables.schema import Schema
 
 
@@ -27,12 +26,9 @@ class BoostedClassifier:
     rule: np.ndarray
     """The prediction is the class with the largest probability times its entry here."""
 
-    def score(self, batch: Batch) -> Scores:
-        x = self.inputs.encode(batch)
+    def score(self, x: np.ndarray) -> Scores:
         probabilities = self.forest.predict(self.features.apply(x, self.inputs.category_counts))
-        return Scores(
-            probabilities, (probabilities * self.rule).argmax(axis=1), self.inputs.gaps(x)
-        )
+        return Scores(probabilities, (probabilities * self.rule).argmax(axis=1))
 
     def to_files(self) -> dict[str, bytes]:
         settings = _Settings(features=self.features, rule=self.rule)

@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 BLOCK = 256
+_FEW = 10  # Up to so many rows, one at a time is quicker than a whole block.
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as 0.
 
 
@@ -47,6 +48,12 @@ def raw_scores(
             else:
                 _bin(values[:rows], edges[start:stop], codes[lane])
         sums[:] = 0
+        if rows <= _FEW:
+            for row in range(rows):
+                own = codes[:, row].copy()
+                _one_row(own, sums[:, row], split_lane, split_test, tree_start, leaf_values)
+                out[first + row] = sums[:, row]
+            continue
         for tree in range(len(tree_start) - 1):
             begin, end = tree_start[tree], tree_start[tree + 1]
             leaf[:] = 0
@@ -64,6 +71,26 @@ def raw_scores(
         for row in range(rows):
             for output in range(out.shape[1]):
                 out[first + row, output] = sums[output, row]
+
+
+@njit(cache=True, nogil=True)
+def _one_row(
+    codes: np.ndarray,
+    sums: np.ndarray,
+    split_lane: np.ndarray,
+    split_test: np.ndarray,
+    tree_start: np.ndarray,
+    leaf_values: np.ndarray,
+) -> None:
+    small = split_test.dtype.type
+    for tree in range(len(tree_start) - 1):
+        begin, leaf = tree_start[tree], 0
+        for split in range(begin, tree_start[tree + 1]):
+            at = np.uint64(split)
+            code = small(small(codes[split_lane[at]] - split_test[at, 1]) & split_test[at, 2])
+            moves = (code > split_test[at, 3]) & (leaf == split_test[at, 0])
+            leaf = split - begin + 1 if moves else leaf
+        sums[tree % len(sums)] += leaf_values[begin + tree + leaf]
 
 
 @njit(cache=True, nogil=True)

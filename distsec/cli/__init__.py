@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import distsec
-from distsec.cli import assess, demo, evaluate, grade, predict, tune
+from distsec.cli import assess, demo, evaluate, grade, predict, serve, tune
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,6 +22,7 @@ for _command in (
     evaluate.evaluate,
     assess.assess,
     grade.grade,
+    serve.serve,
 ):
     app.command()(_command)
 

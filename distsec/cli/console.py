@@ -4,8 +4,9 @@ import os
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout, suppress
 from typing import Any
 
 import typer
@@ -26,19 +27,53 @@ def run(
     interrupted: str = "Interrupted.",
 ) -> None:
     """Call a workflow with a command's options, and print its result."""
-    from distsec.storage import to_json
-
     arguments = dict(options)
     as_json = arguments.pop("json")
+    with _exit_status(interrupted), _stdout_to_stderr(), _stoppable():
+        result = work(**arguments)
+    _print(result, show, as_json)
+
+
+def run_until_stopped(
+    work: Callable[..., AbstractContextManager[Result]],
+    show: Callable[[Result], None],
+    options: Mapping[str, Any],
+    wait: bool,
+) -> None:
+    """Start a service and print its result. Being stopped after that is a normal end."""
+    arguments = dict(options)
+    as_json = arguments.pop("json")
+    with _exit_status("Interrupted."), _stoppable(), ExitStack() as service:
+        with _stdout_to_stderr():
+            result = service.enter_context(work(**arguments))
+        with suppress(KeyboardInterrupt):
+            _print(result, show, as_json)
+            sys.stdout.flush()
+            while wait:
+                time.sleep(1)
+        with _stdout_to_stderr():
+            service.close()
+
+
+def tell(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _exit_status(interrupted: str) -> Iterator[None]:
     try:
-        with _stdout_to_stderr(), _stoppable():
-            result = work(**arguments)
+        yield
     except InputError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        tell(f"Error: {error}")
         raise typer.Exit(2) from None
     except KeyboardInterrupt:
-        print(interrupted, file=sys.stderr)
+        tell(interrupted)
         raise typer.Exit(130) from None
+
+
+def _print(result: Result, show: Callable[[Result], None], as_json: bool) -> None:
+    from distsec.storage import to_json
+
     if as_json:
         sys.stdout.buffer.write(to_json(result).encode() + b"\n")
         return
@@ -95,9 +130,13 @@ def _stdout_to_stderr() -> Iterator[None]:
 
 @contextmanager
 def _stoppable() -> Iterator[None]:
-    """SIGTERM unwinds like Ctrl-C, so that partial files are removed."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """SIGTERM and a closed terminal unwind like Ctrl-C, so that nothing is left behind."""
+    before = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
+    for number, handler in before.items():
+        if handler != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)

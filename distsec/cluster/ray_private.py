@@ -1,7 +1,9 @@
-"""Every use of a private Ray name. ``pyproject.toml`` bounds Ray to the version checked here."""
+"""Every use of a private Ray Core name. ``pyproject.toml`` bounds Ray to the version checked here."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging import Logger
+from typing import Any
 from unittest.mock import patch
 
 import ray
@@ -21,6 +23,17 @@ def loopback_without_api_server() -> Iterator[None]:
         patch.object(services, "start_api_server", return_value=(None, None)),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
+        yield
+
+
+@contextmanager
+def errors_to(logger: Logger) -> Iterator[None]:
+    """Log the cluster's reports of dead workers and the like, which Ray prints to stdout."""
+
+    def log(data: dict[str, Any], ignore_prefix: bool = False) -> None:
+        logger.warning("\n".join(data["lines"]))
+
+    with patch.object(worker, "print_to_stdstream", log):
         yield
 
 

@@ -5,6 +5,7 @@ import os
 import secrets
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -33,7 +34,7 @@ def ray_session(address: str | None = None, *, log_file: str | None = None) -> I
     loopback, demands a random token, makes no outside request, and is gone after the block.
     Ray's log messages go to ``log_file`` if that is given.
     """
-    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    address = _chosen(address)
     import ray
 
     with _ray_log(log_file):
@@ -42,6 +43,16 @@ def ray_session(address: str | None = None, *, log_file: str | None = None) -> I
         else:
             with _private() if address == "local" else _joined(address):
                 yield
+
+
+def is_private(address: str | None) -> bool:
+    """Whether ``ray_session`` would start a Ray of its own."""
+    connected = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    return _chosen(address) == "local" and not connected
+
+
+def _chosen(address: str | None) -> str:
+    return address or os.environ.get("RAY_ADDRESS") or "local"
 
 
 @contextmanager
@@ -184,15 +195,23 @@ def _ray_log(file: str | None) -> Iterator[None]:
     if file is None:
         yield
         return
-    handler = logging.FileHandler(file, encoding="utf-8")
+    from distsec.cluster import ray_private
+
+    try:
+        handler = logging.FileHandler(file, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}.") from error
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     # Tune misses a result file for each trial; those files are switched off on purpose.
     handler.addFilter(lambda record: "Failed to fetch metrics" not in record.getMessage())
-    logger = logging.getLogger("ray")
-    before = logger.handlers, logger.propagate
-    logger.handlers, logger.propagate = [handler], False
+    loggers = [logging.getLogger(name) for name in ("ray", "ray.serve")]
+    before = [(logger.handlers, logger.propagate) for logger in loggers]
+    for logger in loggers:
+        logger.handlers, logger.propagate = [handler], False
     try:
-        yield
+        with ray_private.errors_to(loggers[0]):
+            yield
     finally:
-        logger.handlers, logger.propagate = before
+        for logger, state in zip(loggers, before, strict=True):
+            logger.handlers, logger.propagate = state
         handler.close()

@@ -97,11 +97,13 @@ class Reference(Stored):
 
 
 def ranks(grades: np.ndarray) -> np.ndarray:
-    """1 for the highest. Ties share the best of their places, as in 1, 2, 2, 4."""
+    """Along the last axis, 1 for the highest. Ties share the best place, as in 1, 2, 2, 4."""
     order = np.argsort(-grades)
-    starts = np.append(True, -np.diff(grades[order]) > TIE)
-    places = np.empty(len(grades), dtype=np.int32)
-    places[order] = np.maximum.accumulate(starts * np.arange(1, len(grades) + 1))
+    starts = np.ones(grades.shape, dtype=bool)
+    starts[..., 1:] = np.diff(np.take_along_axis(grades, order, -1)) < -TIE
+    counted = starts * np.arange(1, grades.shape[-1] + 1, dtype=np.int32)
+    places = np.empty(grades.shape, dtype=np.int32)
+    np.put_along_axis(places, order, np.maximum.accumulate(counted, axis=-1), -1)
     return places
 
 

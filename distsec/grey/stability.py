@@ -44,6 +44,8 @@ def rank_intervals(
     reference: Reference, normalised: np.ndarray, spread: float, seed: int
 ) -> Intervals:
     """Rank the rows again and again, each weight moved by up to ``spread`` of its value."""
+    if len(normalised) == 1:
+        return Intervals(np.array([1]), np.array([1]), np.array([1.0]))
     rng = np.random.default_rng(seed)
     counted = by_name(reference)
     weights, columns = reference.weights[counted], normalised[:, counted]
@@ -53,7 +55,7 @@ def rank_intervals(
     for rho in np.linspace(*rho_range(reference.rho), _RHOS):
         drawn = weights * rng.uniform(1 - spread, 1 + spread, (_DRAWS_A_RHO, len(weights)))
         drawn /= drawn.sum(axis=1, keepdims=True)
-        places = np.array([ranks(g) for g in drawn @ reference.coefficients(columns, rho).T])
+        places = ranks(drawn @ reference.coefficients(columns, rho).T)
         first += (places == 1).sum(axis=0)
         kept[:, filled : filled + _DRAWS_A_RHO] = places.T
         filled += _DRAWS_A_RHO

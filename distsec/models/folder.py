@@ -52,6 +52,11 @@ class Manifest(Stored):
     files: dict[str, str] = {}
     """The SHA-256 of each other file in the folder."""
 
+    @property
+    def version(self) -> str:
+        """Tells one model's content from another's."""
+        return _checksum(self.model_dump())[:12]
+
 
 def write_model(folder: Location, manifest: Manifest, files: Mapping[str, bytes]) -> None:
     """Write a model folder, which appears whole or not at all."""
@@ -89,7 +94,7 @@ def read_model(place: Location) -> tuple[Manifest, dict[str, bytes]]:
     return manifest, files
 
 
-def damaged(folder: Location, reason: str) -> InputError:
+def damaged(folder: Location | str, reason: str) -> InputError:
     return InputError(f"The model in {folder} is damaged: {reason}. Copy or make it again.")
 
 

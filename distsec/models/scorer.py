@@ -4,16 +4,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from distsec.tables.batch import Batch
-
 
 class Scores(NamedTuple):
     probabilities: np.ndarray
     """Rows by classes."""
     predictions: np.ndarray
     """Each row's class index under the model's decision rule, which need not be the likeliest."""
-    gaps: np.ndarray
-    """For each input column, how many rows had a missing value or an unseen category."""
 
 
 class Scorer(Protocol):
@@ -22,4 +18,5 @@ class Scorer(Protocol):
     @property
     def classes(self) -> list[str]: ...
 
-    def score(self, batch: Batch) -> Scores: ...
+    def score(self, x: np.ndarray) -> Scores:
+        """``x`` holds rows as the manifest's ``inputs`` encode them."""

@@ -21,7 +21,7 @@ def name_key(name: str) -> str:
 
 def find_name(wanted: str, names: Iterable[str]) -> str | None:
     """The name that is ``wanted``: spelled the same, or else the only one with its key."""
-    names = list(names)
+    names = names if isinstance(names, list) else list(names)
     if wanted in names:
         return wanted
     key = name_key(wanted)
@@ -85,7 +85,8 @@ class Batch:
         return name
 
     def column(self, wanted: str) -> pa.Array:
-        column = self.table.column(self.resolve(wanted)).combine_chunks()
+        chunks = self.table.column(self.resolve(wanted))
+        column = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
     def filter(self, keep: np.ndarray) -> "Batch":

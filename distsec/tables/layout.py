@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
@@ -15,7 +16,7 @@ Row = tuple[int, list[str]]
 SEPARATORS = "\t;|,"
 """In order of preference: a file that splits equally well on two has commas inside its cells."""
 YEAR = re.compile(r"(19|20)\d\d")
-_SAMPLE_ROWS = 1000
+_SHAPE_ROWS, _DECIMAL_ROWS = 100, 1000
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?", re.IGNORECASE)
 # Numbers whose mark cannot be a thousands separator.
 _DECIMAL = (
@@ -43,7 +44,8 @@ def find_layout(sample: str, origin: str) -> Layout:
         raise InputError(f"{origin} holds JSON. Give a CSV or Parquet file.")
     if sample.startswith("#separator"):
         raise InputError(f"{origin} is a Zeek log. Convert it to CSV or Parquet with a header.")
-    tried = {separator: _rows(sample, separator, origin) for separator in SEPARATORS}
+    present = [separator for separator in SEPARATORS if separator in sample] or [","]
+    tried = {mark: list(islice(_rows(sample, mark, origin), _SHAPE_ROWS)) for mark in present}
     separator = max(tried, key=lambda separator: _fit(tried[separator]))
     rows = tried[separator]
     if not rows:
@@ -54,7 +56,10 @@ def find_layout(sample: str, origin: str) -> Layout:
     numbers = [cell for cell in named if _NUMBER.fullmatch(cell) and not YEAR.fullmatch(cell)]
     if 2 * len(numbers) > len(named) and len(set(numbers)) < len(numbers):
         raise no_header(origin, f"line {line}")
-    return Layout(separator, header, line, _decimal_mark([row for _, row in rows[at + 1 :]]))
+    body = islice(_rows(sample, separator, origin), at + 1, _DECIMAL_ROWS)
+    cells = (cell.strip() for _, row in body for cell in row)
+    has_commas = "," in sample and (separator != "," or '"' in sample)
+    return Layout(separator, header, line, _decimal_mark(cells, has_commas))
 
 
 def find_header(rows: list[Row]) -> int:
@@ -71,18 +76,18 @@ def no_header(origin: str, where: str) -> InputError:
     return InputError(f"{origin} has no header: {where} holds values. Add a line of column names.")
 
 
-def _rows(sample: str, separator: str, origin: str) -> list[Row]:
-    """The first rows that hold anything, each with its last line's number."""
+def _rows(sample: str, separator: str, origin: str) -> Iterator[Row]:
+    """The rows that hold anything, each with its last line's number."""
     reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=True)
-    rows = []
+    found = False
     try:
-        for cells in islice(reader, _SAMPLE_ROWS):
+        for cells in reader:
             if any(cell.strip() for cell in cells):
-                rows.append((reader.line_num, cells))
+                found = True
+                yield reader.line_num, cells
     except csv.Error as error:
-        if not rows:
+        if not found:
             raise InputError(f"{origin}, line {reader.line_num} is not CSV: {error}.") from error
-    return rows
 
 
 def _fit(rows: list[Row]) -> tuple[int, float, int]:
@@ -100,11 +105,13 @@ def _fit(rows: list[Row]) -> tuple[int, float, int]:
     return named + (2 * count > len(rows)), count / len(rows), width
 
 
-def _decimal_mark(rows: list[list[str]]) -> Literal[".", ","] | None:
-    cells = {cell.strip() for row in rows for cell in row}
-    point, comma = (
-        sum(bool(_PROVES_DECIMAL[mark].fullmatch(cell)) for cell in cells) for mark in ".,"
-    )
+def _decimal_mark(cells: Iterator[str], has_commas: bool) -> Literal[".", ","] | None:
+    distinct = set()
+    for cell in cells:
+        if not has_commas and _PROVES_DECIMAL["."].fullmatch(cell):
+            return "."
+        distinct.add(cell)
+    point, comma = (sum(map(bool, map(_PROVES_DECIMAL[m].fullmatch, distinct))) for m in ".,")
     if not point and not comma:
         return None
     return "," if comma > point else "."

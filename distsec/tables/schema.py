@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -32,11 +32,14 @@ class Column(BaseModel):
     def encode(self, batch: Batch) -> np.ndarray:
         """Numbers as they are, categories as codes, and NaN for an unseen category."""
         if self.kind == "number":
-            return np.clip(numbers(batch, self.name), -LARGEST, LARGEST)
-        codes = {category: code for code, category in enumerate(self.categories)}
+            return np.minimum(np.maximum(numbers(batch, self.name), -LARGEST), LARGEST)
         cells = words(batch, self.name)
-        found = [codes.get(self.fold(word), np.nan) for word in cells.distinct]
-        return np.array(found, dtype=np.float64)[cells.index]
+        return np.array(list(map(self.coder(), cells.distinct)), dtype=np.float64)[cells.index]
+
+    def coder(self) -> Callable[[str], float]:
+        """Gives a tidied word its code."""
+        codes = {category: code for code, category in enumerate(self.categories)}
+        return lambda word: codes.get(self.fold(word), np.nan)
 
     def fold(self, word: str) -> str:
         word = unicodedata.normalize("NFKC", word)

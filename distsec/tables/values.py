@@ -14,9 +14,11 @@ from distsec.errors import InputError
 from distsec.tables.batch import Batch
 
 MISSING = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)"})
+_NUMERIC = (pa.float64(), pa.int64())
 _WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
 _PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.ASCII)
 _RAISED = re.compile("[¹²³⁰-₉①-⑳]")
+_WHOLE = re.compile(r"(-?\d+)[.,]0")
 _HEX = re.compile(r"0x[0-9a-f]{1,16}")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?"),
@@ -41,7 +43,7 @@ class Words:
 def words(batch: Batch, name: str, missing: Set[str] = MISSING) -> Words:
     """A column as trimmed text. A missing value is the empty string, and 6.0 is "6"."""
     encoded = _text(batch, name).fill_null("").dictionary_encode()
-    distinct = [_tidy(word, missing) for word in encoded.dictionary.to_pylist()]
+    distinct = [tidy(word, missing) for word in encoded.dictionary.to_pylist()]
     return Words(distinct, encoded.indices.to_numpy())
 
 
@@ -56,6 +58,9 @@ def numbers(batch: Batch, name: str) -> np.ndarray:
 def try_numbers(batch: Batch, name: str) -> tuple[np.ndarray, np.ndarray]:
     """A column as float64, and which rows hold something that is no number."""
     column = batch.column(name)
+    if column.type in _NUMERIC:  # Nulls become NaN.
+        values = column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+        return values, np.zeros(len(values), dtype=bool)
     is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
     # Where the decimal mark is a comma, Arrow would misread 1.234.
     if not (is_text and batch.decimal == ","):
@@ -113,9 +118,9 @@ def _text(batch: Batch, name: str) -> pa.Array:
         ) from error
 
 
-def _tidy(word: str, missing: Set[str]) -> str:
+def tidy(word: str, missing: Set[str] = MISSING) -> str:
     word = unicodedata.normalize("NFC", word.strip())
     if word.casefold() in missing:
         return ""
-    whole = re.fullmatch(r"(-?\d+)[.,]0", word)
+    whole = _WHOLE.fullmatch(word)
     return whole[1] if whole else word

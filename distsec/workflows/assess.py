@@ -1,6 +1,6 @@
 """``distsec assess``: the security situation of a stream of flows, window by window."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from distsec.errors import TooLarge
 from distsec.runs.folder import RunFolder, fingerprints
 from distsec.situation.scale import LEVELS, Scale
 from distsec.situation.windows import Tally, Window, assess_windows
+from distsec.tables.batch import Batch
 from distsec.tables.read import read_batches
 from distsec.tables.values import words
 from distsec.tables.write import write_tables
@@ -30,14 +32,14 @@ def assess(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any)
     Takes the options of ``distsec assess``, and returns what it prints with ``--json``.
     """
     parsed = AssessOptions.parse(model=model, data=data, **options)
-    loaded = load(parsed.model, "situation")
+    loaded, read = load(parsed.model, "situation"), partial(read_batches, parsed.data)
     if parsed.out is None:
-        return _assess(loaded, parsed)
+        return assess_rows(loaded, parsed, read)
     from distsec.report.pages import assess_page  # Matplotlib is slow to import.
 
     folder = RunFolder(parsed.out, "assess")
     folder.check(overwrite=parsed.overwrite)
-    result = {**_assess(loaded, parsed), "report": str(folder.report)}
+    result = {**assess_rows(loaded, parsed, read), "report": str(folder.report)}
     with folder.claimed():
         folder.begin(parsed.model_dump(), fingerprints(parsed.data), fresh=True)
         write_tables([_flat(result["windows"])], folder.root / "windows.csv")
@@ -61,11 +63,16 @@ def timeline(
     }
 
 
-def _assess(model: SituationModel, options: AssessOptions) -> dict[str, Any]:
+def assess_rows(
+    model: SituationModel,
+    options: AssessOptions,
+    read: Callable[[], Iterator[Batch]],
+    most_windows: int | None = None,
+) -> dict[str, Any]:
+    """``read`` gives the flows, from the start each time that it is called."""
     scale = chosen_scale(options, model.classes, model.scale)
     scale.impacts(model.classes)  # Ask for the benign class before reading, not after.
     window = Window.parse(options.window) if options.window else None
-    read = partial(read_batches, options.data)
     batches = read()
     first = next(batches)
     window = window or Window.parse("5min" if time_column(options, first) else "1000")
@@ -83,6 +90,8 @@ def _assess(model: SituationModel, options: AssessOptions) -> dict[str, Any]:
             source=words(batch, source).rows() if source else None,
         )
     counts = tally.counts()
+    if most_windows and counts.groupby(["window", "group"]).ngroups > most_windows:
+        raise TooLarge(f"That makes over {most_windows:,} windows. Choose a longer --window.")
     result = timeline(model, scale, counts, window)
     notes = scoring.notes() + scale.notes(model.classes)
     time = times.name if times else None

@@ -1,10 +1,11 @@
 """The one ``load`` for every kind of saved model. Each kind is imported only when it is met."""
 
+from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from distsec.errors import InputError
-from distsec.models.folder import damaged, read_model
+from distsec.models.folder import Manifest, damaged, read_model
 from distsec.storage import Location
 from distsec.workflows.options import PathLike
 
@@ -33,8 +34,13 @@ def load(uri: PathLike, kind: str | None = None) -> Any:
     manifest, files = read_model(place)
     if kind not in (None, manifest.kind):
         raise InputError(f"{place} holds no {kind} model. Its model {_USES[manifest.kind]}.")
+    return assemble(manifest, files, str(place))
+
+
+def assemble(manifest: Manifest, files: Mapping[str, bytes], origin: str) -> Any:
+    """The model that the verified content of a folder describes."""
     home = import_module(f"distsec.workflows.{manifest.kind}_model")
     try:
         return getattr(home, f"{manifest.kind.title()}Model").from_files(manifest, files)
     except (ValueError, KeyError, IndexError) as error:
-        raise damaged(place, f"its parts do not fit ({str(error).splitlines()[0]})") from error
+        raise damaged(origin, f"its parts do not fit ({str(error).splitlines()[0]})") from error

@@ -16,17 +16,29 @@ class Scoring:
     def __init__(self, model: SituationModel) -> None:
         self.rows, self._model = 0, model
         self._gaps = np.zeros(len(model.manifest.inputs.columns))
+        self._unchecked: list[np.ndarray] = []
 
     def score(self, batch: Batch) -> Scores:
-        scores = self._model.classifier.score(batch)
-        self.rows += len(batch)
-        self._gaps += scores.gaps
-        return scores
+        return self.score_encoded(self._model.manifest.inputs.encode(batch))
+
+    def score_encoded(self, x: np.ndarray) -> Scores:
+        self.count(x)
+        return self._model.classifier.score(x)
+
+    def count(self, x: np.ndarray) -> None:
+        """Take note of encoded rows that are scored elsewhere."""
+        self.rows += len(x)
+        self._unchecked.append(x)
+        if self.rows >= _FEWEST:
+            self._gaps += sum(map(self._model.manifest.inputs.gaps, self._unchecked))
+            self._unchecked = []
 
     def notes(self) -> list[str]:
         manifest, notes = self._model.manifest, []
         if manifest.synthetic:
             notes.append("This model was tuned on synthetic flows, not on real traffic.")
+        if self.rows < _FEWEST:
+            return notes
         unusual = [
             column.name
             for column, gaps in zip(manifest.inputs.columns, self._gaps, strict=True)

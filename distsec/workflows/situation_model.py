@@ -33,7 +33,10 @@ class SituationModel:
 
     def predict(self, rows: object) -> pa.Table:
         """``prediction`` and each ``p_<class>`` for a DataFrame, Arrow table or dict of columns."""
-        return self.tabulate(self.classifier.score(Batch.of(rows)))
+        return self.tabulate(self.score(Batch.of(rows)))
+
+    def score(self, batch: Batch) -> Scores:
+        return self.classifier.score(self.manifest.inputs.encode(batch))
 
     def tabulate(self, scores: Scores) -> pa.Table:
         return pa.table(

@@ -1,0 +1,1 @@
+"""The Ray Serve applications. Importing this package loads nothing, since Ray's proxy does it."""

@@ -1,0 +1,134 @@
+"""What each route answers, from the workflows that the commands run. Nothing here knows Ray."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from distsec.errors import InputError, listing
+from distsec.models.scorer import Scores
+from distsec.serving import limits
+from distsec.serving.batcher import Finish
+from distsec.serving.body import ORIGIN, Body
+from distsec.serving.predictions import PredictionWriter
+from distsec.serving.replies import ARROW, JSON, encode
+from distsec.serving.routes import OPTIONS, ROUTES
+from distsec.tables.plain_rows import PlainRows
+from distsec.workflows.assess import assess_rows
+from distsec.workflows.grade_input import table_of
+from distsec.workflows.grade_result import graded
+from distsec.workflows.options import AssessOptions, GradeOptions
+from distsec.workflows.scoring import Scoring
+
+_AT_ONCE = 4 * 2**20
+"""Bytes of JSON that one call may decode, while it holds the interpreter."""
+_FLAG = re.compile(r"(?<![\w'-])--([a-z]+(?:-[a-z]+)?)")
+
+
+@dataclass(frozen=True)
+class Call:
+    route: str
+    content: bytes
+    declared: str = ""
+    """The content type."""
+    query: Sequence[tuple[str, str]] = ()
+    wants_arrow: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    content: bytes
+    rows: int
+    media_type: str = JSON
+    situation: float | None = None
+    """The value of the last window."""
+
+
+class Answers:
+    def __init__(self, name: str, model: Any) -> None:
+        self.model, manifest = model, model.manifest
+        self.routes, self._inputs = ROUTES[manifest.kind], manifest.inputs.names
+        self.heading = {"model": name, "version": manifest.version}
+        self.most_rows = limits.MAX_GRADED_ROWS
+        if manifest.classes:
+            self.most_rows = min(limits.MAX_ROWS, limits.MAX_PROBABILITIES // len(model.classes))
+            self._plain, self._writer = PlainRows(manifest.inputs), PredictionWriter(model.classes)
+
+    def answer(self, call: Call) -> Answer:
+        return getattr(self, f"_{call.route}")(call)
+
+    def prepare(self, call: Call) -> tuple[np.ndarray, Finish]:
+        """``predict`` in two halves, for the batcher to score between."""
+        scoring, x = Scoring(self.model), np.concatenate(list(self._encoded(call)))
+        scoring.count(x)
+        return x, lambda scores: self._predictions([scores], scoring, call)
+
+    def _predict(self, call: Call) -> Answer:
+        scoring = Scoring(self.model)
+        parts = list(map(scoring.score_encoded, self._encoded(call)))
+        return self._predictions(parts, scoring, call)
+
+    def _encoded(self, call: Call) -> Iterable[np.ndarray]:
+        if len(call.content) <= _AT_ONCE and not call.query:
+            x = self._plain.encode(call.content)
+            if x is not None and len(x) <= self.most_rows:
+                return [x]
+        return map(self.model.manifest.inputs.encode, self._open(call)[0].batches())
+
+    def _predictions(self, parts: list[Scores], scoring: Scoring, call: Call) -> Answer:
+        if call.wants_arrow:
+            table, sink = pa.concat_tables(map(self.model.tabulate, parts)), pa.BufferOutputStream()
+            about = self.heading | {"notes": encode(scoring.notes())}
+            with pa.ipc.new_stream(sink, table.schema.with_metadata(about)) as writer:
+                writer.write_table(table)
+            return Answer(sink.getvalue().to_pybytes(), scoring.rows, ARROW)
+        listed = self._writer.write(parts)
+        result = {"rows": scoring.rows, "predictions": listed, "notes": scoring.notes()}
+        return Answer(encode(self.heading | result), scoring.rows)
+
+    def _assess(self, call: Call) -> Answer:
+        body, given = self._open(call)
+        options = AssessOptions.parse(model=self.heading["model"], data=ORIGIN, **given)
+        result = assess_rows(self.model, options, body.batches, limits.MAX_WINDOWS)
+        latest = result.get("overall", result["windows"])[-1]["situation"]
+        return self._whole(result, result["rows"], latest)
+
+    def _grade(self, call: Call) -> Answer:
+        body, given = self._open(call)
+        options = GradeOptions.parse(**given)
+        wanted = self.model.wanted(options)
+        table = table_of(body.sheet(wanted.sought(self.most_rows), options.sheet), wanted)
+        return self._whole(graded(self.model, table, options, frozen=True), len(table.names))
+
+    def _whole(self, result: dict[str, Any], rows: int, situation: float | None = None) -> Answer:
+        del result["data"]
+        result["notes"] = [without_flags(note) for note in result["notes"]]
+        return Answer(encode(self.heading | result), rows, situation=situation)
+
+    def _open(self, call: Call) -> tuple[Body, dict[str, Any]]:
+        body = Body(call.content, call.declared, self._inputs, self.most_rows)
+        return body, _options(call, body.options)
+
+
+def _options(call: Call, in_body: Mapping[str, Any]) -> dict[str, Any]:
+    known, found = OPTIONS[call.route], dict[str, Any]()
+    given: list[tuple[str, Any]] = [pair for pair in call.query if pair[0] != "keep"]
+    if kept := [value for key, value in call.query if key == "keep"]:  # The one that may repeat.
+        given.append(("keep", kept))
+    for key, value in (*given, *in_body.items()):
+        name = key.replace("-", "_")
+        if name not in known:
+            offered = f"It takes {listing(known)}" if known else "It takes none"
+            raise InputError(f"{key[:60]!r} is no option of {call.route}. {offered}.")
+        if name in found:
+            raise InputError(f"The option {name!r} is given twice. Give it once.")
+        found[name] = value
+    return found
+
+
+def without_flags(message: str) -> str:
+    """A message of the command line's, with ``--date-order`` as a request spells it."""
+    return _FLAG.sub(lambda flag: flag[1].replace("-", "_").join("``"), message)

@@ -1,0 +1,85 @@
+"""A request's rows, in whichever format they came, for the readers that files go through."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from distsec.errors import InputError, TooLarge
+from distsec.serving import limits
+from distsec.serving.replies import Refusal
+from distsec.storage import InMemory
+from distsec.tables import ipc
+from distsec.tables.batch import Batch
+from distsec.tables.grid import Sheet, Sought, join_batches
+from distsec.tables.json_rows import JsonRows
+from distsec.tables.read import read_source
+from distsec.tables.sheet import read_sheet
+
+ORIGIN = "The request"
+GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_JSON_ROWS = 4000
+_FORMATS = "Send JSON rows, CSV or Arrow IPC as the whole body, as `curl --data-binary @FILE` does."
+
+
+class Body:
+    """The format is told by the content, since clients often declare none or a wrong one."""
+
+    def __init__(
+        self, content: bytes, declared: str, needed: Sequence[str], most_rows: int
+    ) -> None:
+        if content.startswith(GZIP):
+            content = _gunzip(content)
+        if declared.startswith("multipart/") or content.startswith(b"PAR1"):
+            raise Refusal(415, f"Forms and Parquet are not read. {_FORMATS}")
+        if not content or content.isspace():
+            raise InputError(f"The body is empty. {_FORMATS}")
+        self._content, self._needed, self._most_rows = content, needed, most_rows
+        self._is_arrow = content.startswith((ipc.STREAM, ipc.FILE))
+        self._json = None
+        start = content[:200].lstrip(b"\xef\xbb\xbf \t\r\n")
+        if start.startswith((b"{", b"[{")) or ("json" in declared and not self._is_arrow):
+            self._json = JsonRows(content, ORIGIN)
+            self._count(len(self._json))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What a JSON body holds beside its rows."""
+        return self._json.others if self._json else {}
+
+    def batches(self) -> Iterator[Batch]:
+        if self._json:
+            yield from self._json.batches(self._needed, _JSON_ROWS)
+        elif self._is_arrow:
+            yield from ipc.read_ipc(self._content, ORIGIN, self._most_rows, limits.MAX_UNPACKED)
+        elif self._content.startswith(ZIP):
+            raise Refusal(415, f"A workbook or archive is not read here. {_FORMATS}")
+        else:
+            rows = 0
+            for batch in read_source(InMemory(self._content, ORIGIN)):
+                self._count(rows := rows + len(batch))
+                yield batch
+
+    def sheet(self, sought: Sought, name: str | None) -> Sheet:
+        if self._json:
+            return Sheet(join_batches(self._json.batches(self._needed, len(self._json))), [])
+        if self._is_arrow:
+            return Sheet(join_batches(self.batches()), [])
+        return read_sheet(InMemory(self._content, ORIGIN), sought, name)
+
+    def _count(self, rows: int) -> None:
+        if rows > self._most_rows:
+            raise TooLarge(
+                f"{ORIGIN} is over the limit of {self._most_rows:,} rows. Send it in parts."
+            )
+
+
+def _gunzip(content: bytes) -> bytes:
+    try:
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limits.MAX_BODY + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot unpack the body as gzip: {error}.") from error
+    if len(unpacked) > limits.MAX_BODY:
+        raise TooLarge(limits.BODY_TOO_LARGE)
+    return unpacked

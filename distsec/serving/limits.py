@@ -1,0 +1,21 @@
+"""What one request may hold, and how many may wait."""
+
+MAX_BODY = 128 * 2**20
+"""Bytes in a body, as sent and once gunzipped."""
+MAX_UNPACKED = 2 * MAX_BODY
+"""Bytes of Arrow data, with its compression and dictionaries undone."""
+MAX_ROWS = 500_000
+MAX_GRADED_ROWS = 50_000
+MAX_PROBABILITIES = 10_000_000
+"""Rows times classes in one answer."""
+MAX_WINDOWS = 20_000
+MAX_HELD = 4 * MAX_BODY
+"""Bytes of all unanswered bodies in one proxy."""
+UPLOAD_SECONDS = 120
+MAX_ONGOING, MAX_QUEUED = 32, 64
+"""Requests inside one replica, and waiting for a model in one proxy."""
+RETRY_SECONDS = 1
+
+BODY_TOO_LARGE = f"The body is over the limit of {MAX_BODY // 2**20} MiB. Send it in parts."
+TOO_SLOW = f"The body took over {UPLOAD_SECONDS} seconds to arrive. Send it in parts."
+BUSY = "The server is busy, or a replica is restarting. Try again shortly."

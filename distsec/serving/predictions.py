@@ -1,0 +1,29 @@
+"""Scores as the ``predictions`` of a JSON answer."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from distsec.models.scorer import Scores
+from distsec.serving.replies import encode
+
+_CHUNK = 4000
+
+
+class PredictionWriter:
+    """Fills a template for each row, since building a dict for it costs more than scoring it."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        names = [encode(name).replace(b"%", b"%%") for name in classes]
+        blanks = b",".join(name + b":%b" for name in names)
+        self._templates = [b'{"prediction":%b,"probabilities":{%b}}' % (n, blanks) for n in names]
+
+    def write(self, parts: Iterable[Scores]) -> msgspec.Raw:
+        pieces = []
+        for probabilities, predictions in parts:
+            for first in range(0, len(predictions), _CHUNK):
+                rows = slice(first, first + _CHUNK)
+                numbers = encode(probabilities[rows].ravel().tolist())[1:-1].split(b",")
+                template = b",".join([self._templates[i] for i in predictions[rows].tolist()])
+                pieces.append(template % tuple(numbers))
+        return msgspec.Raw(b"[%b]" % b",".join(pieces))

@@ -1,0 +1,125 @@
+"""The deployment that serves one model."""
+
+import asyncio
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from threadpoolctl import threadpool_limits
+
+from distsec.cluster import serve_private
+from distsec.errors import InputError, TooLarge
+from distsec.serving import gate, limits
+from distsec.serving.access import Access
+from distsec.serving.answers import Answer, Answers, Call, without_flags
+from distsec.serving.batcher import Batcher
+from distsec.serving.body import GZIP, ZIP
+from distsec.serving.description import describe
+from distsec.serving.meters import Meters
+from distsec.serving.package import Package
+from distsec.serving.replies import ARROW, Refusal, encode, reply, require_method
+from distsec.tables import ipc
+
+_BATCHED = 16 * 2**10
+"""Bytes. A body this small is read in a millisecond or two, good or bad."""
+_MODERATE = 2 * 2**20
+
+
+class ModelReplica:
+    """The event loop only moves bytes. Reading and scoring happen in threads, in three lanes, so
+    that a small request never queues behind a large one.
+    """
+
+    def __init__(self, name: str, package: Package, access: Access, owner: str) -> None:
+        access.require_safe(serve_private.http_address()[0])
+        serve_private.keep_replica_port_on_node_address()
+        threadpool_limits(1)
+        self._access, self._owner, self._meters = access, owner, Meters(name)
+        self._answers = answers = Answers(name, package.open())
+        self._description = describe(answers)
+        self._moderate, self._large = ThreadPoolExecutor(2), ThreadPoolExecutor(1)
+        if "predict" in answers.routes:
+            self._batcher = Batcher(answers.model.classifier, self._meters.batch)
+        # Compiles the forest. Serve sends no request until this constructor has returned.
+        answers.answer(Call(answers.routes[0], encode({"rows": [self._description["example"]]})))
+
+    async def describe(self) -> dict[str, Any]:
+        return self._description
+
+    async def owner(self) -> str:
+        """Which ``distsec serve`` deployed this version."""
+        return self._owner
+
+    async def __call__(self, request: Request) -> Response:
+        route = request.scope["path"].removeprefix(request.scope["root_path"]).strip("/")
+        began, answer = time.perf_counter(), None
+        try:
+            self._access.check(request.headers)
+            if not route:
+                require_method(request.method, "GET")
+                return reply(encode(self._description))
+            answer = await self._answer(route, request)
+            response = reply(answer.content, answer.media_type)
+        except Refusal as refusal:
+            response = refusal.response()
+        except InputError as error:
+            status = 413 if isinstance(error, TooLarge) else 422
+            response = Refusal(status, without_flags(str(error))).response()
+        except Exception:
+            logging.getLogger("ray.serve").exception("A request failed.")
+            response = Refusal(500, "A fault in distsec; the replica's log has it.").response()
+        if route in self._answers.routes:
+            self._meters.request(route, response.status_code, time.perf_counter() - began, answer)
+        return response
+
+    async def _answer(self, route: str, request: Request) -> Answer:
+        if route not in self._answers.routes:
+            raise Refusal(404, f"This model's routes are {' and '.join(self._answers.routes)}.")
+        require_method(request.method, "POST")
+        if content := request.scope.pop(gate.BODY, b""):
+            serve_private.skip_body_fetch(request.receive)
+        else:
+            content = await _read_body(request)
+        call = Call(
+            route,
+            content,
+            request.headers.get("content-type", "").lower(),
+            request.query_params.multi_items() if request.scope["query_string"] else (),
+            ARROW in request.headers.get("accept", ""),
+        )
+        # A packed body's size says little about its cost.
+        packed = content.startswith((GZIP, ZIP))
+        arrow = content.startswith((ipc.STREAM, ipc.FILE))
+        if (
+            route == "predict"
+            and len(content) <= _BATCHED
+            and not packed
+            and (not arrow or ipc.is_light(content, _BATCHED))
+        ):
+            future = self._batcher.submit(partial(self._answers.prepare, call))
+        else:
+            lane = (
+                self._large if len(content) * (10 if packed else 1) > _MODERATE else self._moderate
+            )
+            future = lane.submit(self._answers.answer, call)
+        return await asyncio.wrap_future(future)
+
+
+async def _read_body(request: Request) -> bytes:
+    """The proxy's gate enforces the same limit earlier, where it is installed."""
+    chunks, size = [], 0
+    try:
+        async with asyncio.timeout(limits.UPLOAD_SECONDS):
+            async for chunk in request.stream():
+                if (size := size + len(chunk)) > limits.MAX_BODY:
+                    raise Refusal(413, limits.BODY_TOO_LARGE)
+                chunks.append(chunk)
+    except TimeoutError:
+        raise Refusal(408, limits.TOO_SLOW) from None
+    except ClientDisconnect:
+        raise Refusal(400, "The body was cut short.") from None
+    return b"".join(chunks)

@@ -1,0 +1,8 @@
+"""Which routes each kind of model has, and their options. No option names a file."""
+
+ROUTES = {"situation": ("predict", "assess"), "grade": ("grade",)}
+OPTIONS = {
+    "predict": (),
+    "assess": ("window", "by", "time", "date_order", "source", "benign", "levels"),
+    "grade": ("name", "sheet", "keep", "spread", "seed"),
+}

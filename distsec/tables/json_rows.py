@@ -1,0 +1,120 @@
+"""A JSON document ``{"rows": [{column: value}]}`` as batches."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from distsec.errors import InputError, TooLarge
+from distsec.tables.batch import Batch, find_name, unique_names
+from distsec.tables.read import check_width
+
+MAX_VALUES = 12_000_000
+_DOCUMENT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ROWS = msgspec.json.Decoder(list[msgspec.Raw])
+_NOT_FINITE = re.compile(rb":\s*(NaN|-?Infinity)(?=\s*[,}])")
+_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}
+_SHAPE = 'Send {"rows": [{"column": value, ...}, ...]}.'
+_MALFORMED = (msgspec.DecodeError, UnicodeError, RecursionError)
+
+
+class JsonRows:
+    """Rows are decoded a batch at a time, so that no call holds the interpreter for long."""
+
+    def __init__(self, content: bytes, origin: str) -> None:
+        self._origin = origin
+        if len(content) > MAX_VALUES and sum(map(content.count, b",[{")) > MAX_VALUES:
+            raise TooLarge(f"{origin} holds over {MAX_VALUES:,} values. Send CSV, or fewer rows.")
+        content = content.removeprefix(codecs.BOM_UTF8)
+        try:
+            try:
+                document = _DOCUMENT.decode(content)
+            except msgspec.DecodeError:  # Python's json module writes NaN and Infinity bare.
+                document = _DOCUMENT.decode(_NOT_FINITE.sub(rb':"\1"', content))
+            self._rows = _ROWS.decode(document.pop("rows", b"[]"))
+            self.others = {key: msgspec.json.decode(raw) for key, raw in document.items()}
+        except _MALFORMED as error:
+            raise InputError(f"Cannot read {origin} as JSON ({error}). {_SHAPE}") from error
+        if not self._rows:
+            raise InputError(f"{origin} has no rows. {_SHAPE}")
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def batches(self, needed: Sequence[str], size: int) -> Iterator[Batch]:
+        """Every row must have the ``needed`` columns, as it would have to alone; null is fine."""
+        for first in range(0, len(self), size):
+            rows = [self._row(at) for at in range(first, min(first + size, len(self)))]
+            names, columns = self._columns(rows, first, needed)
+            arrays = [_array(column) for column in columns]
+            positions = np.arange(first + 1, first + len(rows) + 1)
+            names = unique_names(names)
+            for at in [at for at, array in enumerate(arrays) if array is None]:
+                if find_name(names[at], needed):
+                    row = next(i for i, v in enumerate(columns[at]) if isinstance(v, list | dict))
+                    raise InputError(
+                        f"{self._origin}, row {positions[row]}, column {names[at]!r} holds a list "
+                        "or an object. Give a number, a string or null."
+                    )
+                arrays[at] = pa.nulls(len(rows), pa.string())
+            table = pa.Table.from_arrays(arrays, names=names)
+            yield Batch(table, self._origin, positions)
+
+    def _row(self, at: int) -> dict[str, Any]:
+        try:
+            row = msgspec.json.decode(self._rows[at])
+        except _MALFORMED as error:
+            raise InputError(f"{self._origin}, row {at + 1} is not JSON ({error}).") from error
+        if not isinstance(row, dict) or not row:
+            raise InputError(f"{self._origin}, row {at + 1} is no object with columns. {_SHAPE}")
+        return row
+
+    def _columns(
+        self, rows: list[dict[str, Any]], first: int, needed: Sequence[str]
+    ) -> tuple[list[str], list[Sequence[Any]]]:
+        names = list(rows[0])
+        check_width(len(names), self._origin)
+        self._spellings(rows[0], first, needed)
+        if all(list(row) == names for row in rows):
+            return names, list(zip(*map(dict.values, rows), strict=True))
+        union: dict[str, None] = {}
+        for at, row in enumerate(rows):
+            for spelling, name in self._spellings(row, first + at, needed).items():
+                row[name] = row.pop(spelling)
+            union.update(dict.fromkeys(row))
+            check_width(len(union), self._origin)
+        if len(union) * len(self) > MAX_VALUES:
+            raise TooLarge(f"{self._origin} has over {MAX_VALUES:,} cells. Send fewer columns.")
+        return list(union), [[row.get(name) for row in rows] for name in union]
+
+    def _spellings(self, row: dict[str, Any], at: int, needed: Sequence[str]) -> dict[str, str]:
+        """The needed columns that a row spells in its own way."""
+        found: dict[str, str] = {}
+        for name in [name for name in needed if name not in row]:
+            if (spelling := find_name(name, row)) is None or spelling in (*found, *needed):
+                raise InputError(
+                    f"{self._origin}, row {at + 1} has no column {name!r}. Every row needs each "
+                    "of the model's inputs; a missing value is null."
+                )
+            found[spelling] = name
+        return found
+
+
+def _array(values: Sequence[Any]) -> pa.Array | None:
+    """A column in its own type, or as text if it mixes types. None if it holds a nested value."""
+    kinds = set(map(type, values)) - {type(None)} or {str}
+    if list in kinds or dict in kinds:
+        return None
+    try:
+        if len(kinds) == 1:
+            return pa.array(values, _TYPES[kinds.pop()])
+        if kinds == {int, float}:
+            return pa.array(values, pa.float64())
+    except (OverflowError, pa.ArrowInvalid):  # An integer that is too long.
+        pass
+    spelled = [v if v is None or type(v) is str else str(v).lower() for v in values]
+    return pa.array(spelled, pa.string())
