@@ -22,6 +22,7 @@ lint: .venv/installed-dev
 benchmarks: .venv/installed-dev
 	$(BIN)/python -m benchmarks.grading
 	$(BIN)/python -m benchmarks.main_job $(DATA)
+	$(BIN)/python -m benchmarks.serving runs/main-job/seed-0 $(DATA)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "distsec needs Python 3.11 or later: make PYTHON=python3.11 ...")'

@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import distsec
 from distsec.tables.synthetic import training_flows
+from tests.serving import KEY, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -55,3 +56,10 @@ def real_data():
 def graded(tmp_path_factory):
     """The result of grading the paper's ten cities."""
     return distsec.grade(example=True, out=tmp_path_factory.mktemp("graded"))
+
+
+@pytest.fixture(scope="session")
+def server(run, graded):
+    """The command, serving both kinds of model with an API key."""
+    with serving(f"flows={run}", f"cities={graded['model']}", key=KEY) as started:
+        yield started

@@ -1,4 +1,4 @@
-"""Every use of a private Ray Core name. ``pyproject.toml`` bounds Ray to the version checked here."""
+"""Ray Core's private names. ``pyproject.toml`` bounds Ray to the version checked here."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,6 +1,4 @@
-"""Every use of a private Ray Serve name. It is apart from ``ray_private`` since Serve is slow to
-import. ``pyproject.toml`` bounds Ray to the version checked here.
-"""
+"""Ray Serve's private names, apart from ``ray_private`` because Serve is slow to import."""
 
 import asyncio
 import os

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from distsec.errors import TooLarge
 from distsec.runs.folder import RunFolder, fingerprints
@@ -33,13 +34,16 @@ def assess(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any)
     """
     parsed = AssessOptions.parse(model=model, data=data, **options)
     loaded, read = load(parsed.model, "situation"), partial(read_batches, parsed.data)
-    if parsed.out is None:
-        return assess_rows(loaded, parsed, read)
+    folder = RunFolder(parsed.out, "assess") if parsed.out else None
+    if folder:
+        folder.check(overwrite=parsed.overwrite)
+    with threadpool_limits(1):  # As in an endpoint: BLAS rounds by its number of threads.
+        result = assess_rows(loaded, parsed, read)
+    if folder is None:
+        return result
     from distsec.report.pages import assess_page  # Matplotlib is slow to import.
 
-    folder = RunFolder(parsed.out, "assess")
-    folder.check(overwrite=parsed.overwrite)
-    result = {**assess_rows(loaded, parsed, read), "report": str(folder.report)}
+    result["report"] = str(folder.report)
     with folder.claimed():
         folder.begin(parsed.model_dump(), fingerprints(parsed.data), fresh=True)
         write_tables([_flat(result["windows"])], folder.root / "windows.csv")
