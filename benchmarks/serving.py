@@ -26,7 +26,6 @@ from ray import serve
 import distsec
 from benchmarks.load import drive
 from benchmarks.targets import judge
-from distsec.serving import limits
 from distsec.serving.replies import ARROW, JSON
 
 PREDICT = "/v1/models/flows/predict"
@@ -227,7 +226,7 @@ def main():
             ("of 20,000 mixed requests, not right", 20_000 - verdicts["right"], "<=", 0),
             ("memory at the end over that after 4,000", memory[-1] / memory[1], "<=", 1.03),
             ("wrong answers around a kill", killed["wrong"], "<=", 0),
-            ("failures around a kill", killed["failed"], "<=", min(CLIENTS, limits.MAX_ONGOING)),
+            ("failures around a kill", killed["failed"], "<=", CLIENTS),
             ("failures of requests sent after it", killed["failed_sent_later"], "<=", 0),
             ("slowest request around it, seconds", killed["slowest_seconds"], "<=", 10),
             ("seconds to full service", killed["recovery_seconds"], "<=", 30),

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -90,9 +91,11 @@ def test_updates_drop_nothing_and_damage_or_a_kill_stops_nothing(run, tmp_path):
             wait_until(lambda: not set(old) & set(server.named("distsec-flows")))
             point(link, damaged_copy(tmp_path / "damaged"))
             wait_until(lambda: "does not match its checksum" in server.log.read_text())
+            point(link, FIXTURE / "grade" / "run")
+            wait_until(lambda: "holds a grade model" in server.log.read_text())
         assert len(versions(responses, FIXTURE / "run", run)) == 2
 
-        # The folder is still damaged, so the new replica cannot be reading it.
+        # The folder is still wrong, so the new replica cannot be reading it.
         with load_on(server.about["url"]) as responses:
             victim, _ = server.named("distsec-flows")
             victim.suspend()  # So that it holds requests when it dies.
@@ -103,6 +106,18 @@ def test_updates_drop_nothing_and_damage_or_a_kill_stops_nothing(run, tmp_path):
         failed = [response for response in responses if response.status_code != 200]
         assert len(failed) <= 3 and all(r.status_code == 503 and r.json()["error"] for r in failed)
         assert versions([r for r in responses if r.status_code == 200], run) == {new}
+
+        # Ctrl-C, which ends this block, lets an upload that is under way finish.
+        def slowly():
+            yield as_json(ROWS)[:10]
+            time.sleep(4)
+            yield as_json(ROWS)[10:]
+
+        last = ThreadPoolExecutor(1).submit(
+            client(server.about["url"]).post, PREDICT, content=slowly()
+        )
+        time.sleep(1)
+    assert versions([last.result()], run) == {new}
 
 
 @pytest.mark.parametrize("file", sorted(CONFIGS.glob("*.yaml")), ids=lambda file: file.name)
@@ -189,6 +204,9 @@ def test_on_an_open_address_nothing_is_served_without_a_key(own_serve, tmp_path)
     (tmp_path / "key").write_text(KEY + "\n")
     with distsec.serve(models, api_key_file=tmp_path / "key", detach=True) as about:
         assert "buffers bodies of any size" in about["notes"][0]
+    (tmp_path / "other").write_text(KEY[::-1])
+    with pytest.raises(distsec.InputError, match="API key differs"):
+        distsec.serve({"more": FIXTURE / "run"}, api_key_file=tmp_path / "other").__enter__()
     with client(about["url"], KEY) as http:
         assert versions([http.post(PREDICT, content=as_json(ROWS))], FIXTURE / "run")
         assert http.post(PREDICT, headers={"authorization": ""}).status_code == 401

@@ -90,6 +90,26 @@ def test_each_format_scores_alike_with_gaps_and_infinities():
         assert predict(body) == predictions(MODEL.predict(flows))
 
 
+def test_other_columns_read_the_same_wherever_a_batch_ends():
+    rows = [{"n": 1, "c": "a: NaN, b"}] * 4 + [{"n": float("nan"), "c": "", "host": "h"}]
+    body = JsonRows(json.dumps({"rows": rows}).encode(), "it")
+    found = pa.concat_tables(batch.table.select(["c", "host"]) for batch in body.batches("nc", 3))
+    assert found.to_pydict() == {"c": [row["c"] for row in rows], "host": [*[None] * 4, "h"]}
+
+
+def test_a_nested_column_is_an_error_only_when_it_is_asked_for():
+    flows = FLOWS.assign(tags=[["a"]] * len(FLOWS))
+    for body in (as_json(flows), as_arrow(flows.assign(month=pd.Period("2024-03")))):
+        assert ANSWERS.answer(Call("assess", body)).rows == len(flows)
+        with pytest.raises(InputError, match="column 'tags'"):
+            ANSWERS.answer(Call("assess", body, query=[("by", "tags")]))
+
+
+def test_a_point_that_may_mark_thousands_is_not_guessed_at():
+    with pytest.raises(InputError, match=r"the point in '1\.250'"):
+        predict(as_csv(FLOWS[:1].assign(**{NUMBER: "1.250"})).replace(b",", b";"))
+
+
 def test_any_class_name_is_written_as_json():
     classes = ['100% "%b"', "a,b\n\\"]
     scores = Scores(np.array([[1e-30, 1.0], [0.75, 0.25]]), np.array([1, 0]))

@@ -1,5 +1,6 @@
 """``distsec serve`` over real HTTP, with an API key."""
 
+import gzip
 import http.client
 import io
 import json
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
 import pandas as pd
 import psutil
@@ -102,6 +104,8 @@ def test_good_and_bad_requests_at_once_each_get_their_own_answer(server, run, fl
         (PREDICT, b'{"rows": [{"a": 1}]}', 422, "row 1 has no column"),
         (PREDICT, b'{"rows": ' + b"[" * 50_000, 422, "as JSON"),
         (PREDICT, b"a,b\n1,2\n", 422, "lacks the feature columns"),
+        (PREDICT, b"a," * 4000 + b"a\n1\n", 413, "4,001 columns"),
+        (PREDICT, gzip.compress(b"a,b" + b"\n" * 5_000_000), 413, "500,000 rows"),
         (PREDICT, b"PAR1....", 415, "Parquet"),
         (f"{ASSESS}?threats=/etc/hostname", b"a,b\n1,2\n", 422, "'threats' is no option"),
         (f"{ASSESS}?window=soon", b"a,b\n1,2\n", 422, "`window` 'soon'"),
@@ -167,22 +171,42 @@ def test_a_chunked_body_is_cut_off_at_the_limit(server):
     assert max(peak) - peak[0] < 3 * limits.MAX_BODY
 
 
+@contextmanager
+def unanswered(server, count, rest):
+    """Requests whose headers end with ``rest``."""
+    with ExitStack() as stack:
+        for _ in range(count):
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            head = f"POST {PREDICT} HTTP/1.1\r\nHost: x\r\nX-API-Key: {KEY}\r\n"
+            connection.sendall((head + rest).encode())
+            time.sleep(0.01)
+        yield
+
+
+def is_busy(response):
+    return (
+        response.status_code == 503 and response.headers["retry-after"] == "1" and response.json()
+    )
+
+
+def test_stalled_uploads_turn_other_uploads_away_but_no_small_request(server, flows):
+    body = as_json(flows[:1])
+    with unanswered(server, 2 * limits.MAX_ONGOING, "Transfer-Encoding: chunked\r\n\r\n"):
+        assert is_busy(server.http.post(PREDICT, content=iter([body])))
+        assert answer(server, PREDICT, body)
+    wait_until(lambda: server.http.post(PREDICT, content=iter([body])).is_success, 30)
+
+
 def test_overload_gets_a_503_at_once_and_passes(server, flows):
-    """Uploads that never finish fill the replica and its queue."""
-    head = f"POST {PREDICT} HTTP/1.1\r\nHost: x\r\nX-API-Key: {KEY}\r\nTransfer-Encoding: chunked"
-    stalled = []
+    (replica,), body = server.named("distsec-flows"), as_json(flows[:1])
+    replica.suspend()
     try:
-        for _ in range(limits.MAX_ONGOING + limits.MAX_QUEUED + 20):
-            stalled.append(socket.create_connection(("127.0.0.1", server.port)))
-            stalled[-1].sendall(f"{head}\r\n\r\n".encode())
-            time.sleep(0.02)
-        response = server.http.post(PREDICT, content=as_json(flows[:1]))
-        assert (response.status_code, response.headers["retry-after"]) == (503, "1")
-        assert "busy" in response.json()["error"] and server.http.get("/healthz").is_success
+        count = limits.MAX_ONGOING + limits.MAX_QUEUED + 10
+        with unanswered(server, count, "Content-Length: 2\r\n\r\n{}"):
+            assert is_busy(server.http.post(PREDICT, content=body, timeout=5))
     finally:
-        for connection in stalled:
-            connection.close()
-    wait_until(lambda: server.http.post(PREDICT, content=as_json(flows[:1])).is_success, 30)
+        replica.resume()
+    wait_until(lambda: server.http.post(PREDICT, content=body).is_success, 30)
 
 
 def test_headers_cannot_steer_serve(server, flows):

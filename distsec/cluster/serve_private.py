@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,6 +62,25 @@ def proxy_variable(name: str) -> str | None:
     asked = [proxy.__ray_call__.remote(lambda _: os.getenv(name)) for proxy in proxies.values()]
     values = set(ray.get(asked))
     return values.pop() if len(values) == 1 else None
+
+
+def drain_proxies(seconds: float) -> None:
+    """Stop accepting, and finish the requests in hand. ``serve.shutdown`` only kills proxies."""
+
+    def drained(proxy: Any) -> bool:
+        task = proxy._running_http_server_task
+        if task is None or task.done():
+            return True
+        task.get_coro().cr_frame.f_locals["self"].should_exit = True  # uvicorn's Server.
+        return False
+
+    proxies: Any = ray.get(_client()._controller.get_proxies.remote())
+    deadline = time.monotonic() + seconds
+    with suppress(ray.exceptions.RayError):
+        while time.monotonic() < deadline:
+            if all(ray.get([p.__ray_call__.remote(drained) for p in proxies.values()], timeout=10)):
+                return
+            time.sleep(0.1)
 
 
 def token_header() -> dict[str, str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import dropwhile
 
 import numpy as np
+import pyarrow as pa
 
 from distsec.errors import InputError, listing
 from distsec.grey import columns as roles
@@ -87,7 +88,9 @@ def read_table(batch: Batch, wanted: Wanted) -> IndicatorTable:
         if name in listed:
             raise InputError(f"{option} {name!r} is also an indicator in {wanted.listed_in}.")
     kept = [name for asked in wanted.keep if (name := find_name(asked, batch.names))]
-    read = [name for name in batch.names if name == target or name not in wanted.drop]
+    nested = [field.name for field in batch.table.schema if pa.types.is_nested(field.type)]
+    dropped = {name: "nested" for name in nested if name not in listed} | dict(wanted.drop)
+    read = [name for name in batch.names if name == target or name not in dropped]
     if not read:
         raise InputError(f"No column of {batch.origin} is left. Drop fewer.")
     cells = {name: Quantities.of(batch, name) for name in read}
@@ -118,7 +121,7 @@ def read_table(batch: Batch, wanted: Wanted) -> IndicatorTable:
         raise InputError(f"{batch.origin} has no row to grade. {notes[0]}")
     batch, cells = batch.filter(graded), {name: c.filter(graded) for name, c in cells.items()}
 
-    left_out = dict(wanted.drop)
+    left_out = dropped
     candidates = {name: c for name, c in cells.items() if name not in (named, target)}
     scores = None
     if target:

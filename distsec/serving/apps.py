@@ -27,7 +27,7 @@ _SHARED: dict[str, Any] = {
     "max_constructor_retry_count": 3,
     "health_check_period_s": 2,
     "graceful_shutdown_wait_loop_s": 1,
-    "graceful_shutdown_timeout_s": limits.UPLOAD_SECONDS + 60,
+    "graceful_shutdown_timeout_s": limits.DRAIN_SECONDS,
     "logging_config": {"enable_access_log": False},
 }
 
@@ -55,8 +55,8 @@ def bind_model(
     return deployment.bind(name, package, access, owner)
 
 
-def bind_front(access: Access) -> serve.Application:
-    return serve.deployment(FrontReplica, name=FRONT_DEPLOYMENT, **_SHARED).bind(access)
+def bind_front(access: Access, owner: str = "") -> serve.Application:
+    return serve.deployment(FrontReplica, name=FRONT_DEPLOYMENT, **_SHARED).bind(access, owner)
 
 
 def _access(args: Mapping[str, str], required: set[str]) -> Access:

@@ -15,10 +15,10 @@ from distsec.tables.batch import Batch
 from distsec.tables.grid import Sheet, Sought, join_batches
 from distsec.tables.json_rows import JsonRows
 from distsec.tables.read import read_source
-from distsec.tables.sheet import read_sheet
+from distsec.tables.sheet import XLSX, read_sheet
 
-ORIGIN = "The request"
-GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+ORIGIN = "the request"
+GZIP = b"\x1f\x8b"
 _JSON_ROWS = 4000
 _FORMATS = "Send JSON rows, CSV or Arrow IPC as the whole body, as `curl --data-binary @FILE` does."
 
@@ -30,7 +30,9 @@ class Body:
         self, content: bytes, declared: str, needed: Sequence[str], most_rows: int
     ) -> None:
         if content.startswith(GZIP):
-            content = _gunzip(content)
+            if (unpacked := gunzip(content, limits.MAX_BODY)) is None:
+                raise TooLarge(limits.BODY_TOO_LARGE)
+            content = unpacked
         if declared.startswith("multipart/") or content.startswith(b"PAR1"):
             raise Refusal(415, f"Forms and Parquet are not read. {_FORMATS}")
         if not content or content.isspace():
@@ -39,9 +41,13 @@ class Body:
         self._is_arrow = content.startswith((ipc.STREAM, ipc.FILE))
         self._json = None
         start = content[:200].lstrip(b"\xef\xbb\xbf \t\r\n")
-        if start.startswith((b"{", b"[{")) or ("json" in declared and not self._is_arrow):
+        if self._is_arrow or content.startswith(XLSX):
+            return
+        if start.startswith((b"{", b"[{", b"[\n")) or ("json" in declared and b"\n" not in content):
             self._json = JsonRows(content, ORIGIN)
             self._count(len(self._json))
+        elif (lines := max(map(content.count, b"\r\n"))) > 2 * most_rows + 1000:
+            self._count(lines)  # Blank lines cost time too.
 
     @property
     def options(self) -> dict[str, Any]:
@@ -53,7 +59,7 @@ class Body:
             yield from self._json.batches(self._needed, _JSON_ROWS)
         elif self._is_arrow:
             yield from ipc.read_ipc(self._content, ORIGIN, self._most_rows, limits.MAX_UNPACKED)
-        elif self._content.startswith(ZIP):
+        elif self._content.startswith(XLSX):
             raise Refusal(415, f"A workbook or archive is not read here. {_FORMATS}")
         else:
             rows = 0
@@ -75,11 +81,10 @@ class Body:
             )
 
 
-def _gunzip(content: bytes) -> bytes:
+def gunzip(content: bytes, most_bytes: int) -> bytes | None:
+    """None if it unpacks to more."""
     try:
-        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limits.MAX_BODY + 1)
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(most_bytes + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot unpack the body as gzip: {error}.") from error
-    if len(unpacked) > limits.MAX_BODY:
-        raise TooLarge(limits.BODY_TOO_LARGE)
-    return unpacked
+    return unpacked if len(unpacked) <= most_bytes else None

@@ -12,8 +12,9 @@ from ray.serve.config import ControllerOptions
 from ray.serve.exceptions import RayServeException
 
 from distsec.cluster import serve_private
-from distsec.errors import InputError
-from distsec.serving import apps, gate
+from distsec.errors import InputError, listing
+from distsec.models.folder import Manifest
+from distsec.serving import apps, gate, limits
 from distsec.serving.access import Access
 from distsec.serving.front import MODEL_DEPLOYMENT
 from distsec.serving.package import Package
@@ -37,7 +38,8 @@ class Deployer:
         self._access, self._replicas, self._owner = access, replicas, owner
         self.found_running = serve_private.is_running()
         self._before = serve_private.applications() if self.found_running else []
-        self._versions: dict[str, str] = {}
+        self._identities = {app.name: _identity(app) for app in self._before}
+        self._serving: dict[str, Manifest] = {}
         self._created: set[str] = set()
         self._notes: list[str] = []
 
@@ -71,39 +73,53 @@ class Deployer:
 
     def deploy(self, packages: Mapping[str, Package]) -> None:
         targets = [self._target(name, package) for name, package in packages.items()]
-        at_root = next((app for app in self._before if app.route == "/"), None)
-        if at_root is None or apps.FRONT_DEPLOYMENT in at_root.deployments:
-            name = at_root.name if at_root else FRONT
-            targets.append(serve.RunTarget(apps.bind_front(self._access), name, "/"))
-        else:
+        self._check_key({target.name for target in targets})
+        root = next((app for app in self._before if app.route == "/"), None)
+        if root and apps.FRONT_DEPLOYMENT not in root.deployments:
             self._notes.append(
-                f"The application {at_root.name!r} holds /, so only the models' own routes are up."
+                f"The application {root.name!r} holds /, so only the models' own routes are up."
             )
+        elif not root or self._identities[root.name] is None or self._other_key(root.name):
+            name = root.name if root else FRONT
+            front = apps.bind_front(self._access, self._owner_of(name))
+            targets.append(serve.RunTarget(front, name, "/"))
         self._run(targets, threading.Event())
-        self._versions |= {name: package.manifest.version for name, package in packages.items()}
+        self._serving = {name: package.manifest for name, package in packages.items()}
 
     def update(self, name: str, package: Package, stop: threading.Event) -> bool:
         """Whether a new version now serves. Setting ``stop`` ends the wait for it."""
-        if package.manifest.version == self._versions[name]:
+        old, new = self._serving[name], package.manifest
+        if new.kind != old.kind:
+            raise InputError(f"The folder now holds a {new.kind} model, which has other routes.")
+        if new == old:
             return False
-        self._versions[name] = ""
+        # Should this fail, going back to the old folder must count as a change too.
+        self._serving[name] = old.model_copy(update={"files": {}})
         self._run([self._target(name, package)], stop)
-        self._versions[name] = package.manifest.version
+        self._serving[name] = new
         return not stop.is_set()
 
     def withdraw(self) -> None:
-        """Remove what this command created and no one has replaced since."""
+        """Remove this command's models, the front once none is left, and a Serve it started."""
         if not serve_private.is_running():
             return
         present = serve_private.applications()
-        ours = {app.name for app in present if app.name in self._created and self._owns(app)}
-        others = [app for app in present if app.name not in ours]
-        if any(MODEL_DEPLOYMENT in app.deployments for app in others):
-            ours.discard(FRONT)
-        if not self.found_running and not others:
+        owners = {app.name: (_identity(app) or (None,))[0] for app in present}
+        gone = {
+            name
+            for name, owner in owners.items()
+            if (owner and owner == self._owner) or (owner is None and name in self._created)
+        }
+        fronts = {app.name for app in present if apps.FRONT_DEPLOYMENT in app.deployments}
+        if any(MODEL_DEPLOYMENT in app.deployments and app.name not in gone for app in present):
+            gone -= fronts
+        else:
+            gone |= {name for name in fronts if owners[name]}
+        if not self.found_running and gone == set(owners):
+            serve_private.drain_proxies(limits.DRAIN_SECONDS)
             serve.shutdown()
             return
-        for name in ours:
+        for name in gone:
             serve.delete(name)
 
     def summary(self, packages: Mapping[str, Package]) -> dict[str, Any]:
@@ -127,8 +143,9 @@ class Deployer:
         there = next((app for app in self._before if app.route == route), None)
         if there and MODEL_DEPLOYMENT not in there.deployments:
             raise InputError(f"The application {there.name!r} holds {route}. Choose another name.")
-        bound = apps.bind_model(name, package, self._access, self._replicas, self._owner)
-        return serve.RunTarget(bound, there.name if there else f"distsec-{name}", route)
+        app = there.name if there else f"distsec-{name}"
+        bound = apps.bind_model(name, package, self._access, self._replicas, self._owner_of(app))
+        return serve.RunTarget(bound, app, route)
 
     def _run(self, targets: list[serve.RunTarget], stop: threading.Event) -> None:
         names = {target.name for target in targets}
@@ -147,12 +164,33 @@ class Deployer:
                     reason = _last_line("\n".join([state.message, *messages]))
                     raise InputError(f"The application {name!r} did not start: {reason}")
 
-    def _owns(self, app: serve_private.App) -> bool:
-        if MODEL_DEPLOYMENT in app.deployments and app.replicas:
-            with suppress(RayError, RayServeException, TimeoutError):
-                handle = serve.get_app_handle(app.name)
-                return handle.owner.remote().result(timeout_s=5) == self._owner
-        return True
+    def _owner_of(self, name: str) -> str:
+        """What was deployed to stay, with --detach or a config file, stays through an update."""
+        identity = self._identities.get(name)
+        return "" if identity and not identity[0] else self._owner
+
+    def _other_key(self, name: str) -> bool:
+        identity = self._identities[name]
+        return identity is not None and identity[1] != self._access
+
+    def _check_key(self, replaced: set[str]) -> None:
+        """One Serve has one key. It changes only along with every model, and is never removed."""
+        differing = [app for app in self._before if self._other_key(app.name)]
+        stay = [a.name for a in differing if MODEL_DEPLOYMENT in a.deployments]
+        stay = [name for name in stay if name not in replaced]
+        if differing and (stay or self._access.digest is None):
+            raise InputError(
+                f"The API key differs from that of {listing(stay or [differing[0].name])}, on this "
+                "Serve. Give the same key, or name every model along with a new one."
+            )
+
+
+def _identity(app: serve_private.App) -> tuple[str, Access] | None:
+    """None for another's application, or for one of distsec's that does not answer."""
+    if app.replicas and {MODEL_DEPLOYMENT, apps.FRONT_DEPLOYMENT} & set(app.deployments):
+        with suppress(RayError, RayServeException, TimeoutError):
+            return serve.get_app_handle(app.name).identity.remote().result(timeout_s=10)
+    return None
 
 
 def _last_line(text: str) -> str:

@@ -24,10 +24,11 @@ _FRESH_SECONDS, _WAIT_SECONDS = 1.0, 2.0
 class FrontReplica:
     """Finds the models by asking Serve, so that they come and go without redeploying it."""
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, owner: str) -> None:
         access.require_safe(serve_private.http_address()[0])
         serve_private.keep_replica_port_on_node_address()
         self._access, self._known = access, dict[str, dict[str, Any]]()
+        self._owner = owner
         self._asked: dict[str, tuple[float, asyncio.Future[Any]]] = {}
         self._routes: dict[str, Callable[[], Awaitable[Response]]] = {
             "/": self._page,
@@ -36,6 +37,9 @@ class FrontReplica:
             "/openapi.json": self._openapi,
             "/metrics": self._metrics,
         }
+
+    async def identity(self) -> tuple[str, Access]:
+        return self._owner, self._access
 
     async def __call__(self, request: Request) -> Response:
         path = request.scope["path"].rstrip("/") or "/"

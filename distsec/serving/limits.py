@@ -12,8 +12,12 @@ MAX_WINDOWS = 20_000
 MAX_HELD = 4 * MAX_BODY
 """Bytes of all unanswered bodies in one proxy."""
 UPLOAD_SECONDS = 120
-MAX_ONGOING, MAX_QUEUED = 32, 64
-"""Requests inside one replica, and waiting for a model in one proxy."""
+DRAIN_SECONDS = 180
+"""How long a stopping server or replica goes on with the requests in hand."""
+MAX_LARGE, MAX_MODERATE, MAX_UPLOADS = 8, 64, 32
+"""Requests of each kind inside one replica."""
+MAX_ONGOING, MAX_QUEUED = 128, 64
+"""Requests inside one replica, which leaves room for small ones, and waiting in one proxy."""
 RETRY_SECONDS = 1
 
 BODY_TOO_LARGE = f"The body is over the limit of {MAX_BODY // 2**20} MiB. Send it in parts."

@@ -3,8 +3,6 @@
 import asyncio
 import logging
 import time
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -17,22 +15,15 @@ from distsec.serving import gate, limits
 from distsec.serving.access import Access
 from distsec.serving.answers import Answer, Answers, Call, without_flags
 from distsec.serving.batcher import Batcher
-from distsec.serving.body import GZIP, ZIP
 from distsec.serving.description import describe
+from distsec.serving.lanes import Lanes, Quota
 from distsec.serving.meters import Meters
 from distsec.serving.package import Package
 from distsec.serving.replies import ARROW, Refusal, encode, reply, require_method
-from distsec.tables import ipc
-
-_BATCHED = 16 * 2**10
-"""Bytes. A body this small is read in a millisecond or two, good or bad."""
-_MODERATE = 2 * 2**20
 
 
 class ModelReplica:
-    """The event loop only moves bytes. Reading and scoring happen in threads, in three lanes, so
-    that a small request never queues behind a large one.
-    """
+    """Its event loop only moves bytes. Reading and scoring happen in threads."""
 
     def __init__(self, name: str, package: Package, access: Access, owner: str) -> None:
         access.require_safe(serve_private.http_address()[0])
@@ -41,18 +32,19 @@ class ModelReplica:
         self._access, self._owner, self._meters = access, owner, Meters(name)
         self._answers = answers = Answers(name, package.open())
         self._description = describe(answers)
-        self._moderate, self._large = ThreadPoolExecutor(2), ThreadPoolExecutor(1)
+        batcher = None
         if "predict" in answers.routes:
-            self._batcher = Batcher(answers.model.classifier, self._meters.batch)
+            batcher = Batcher(answers.model.classifier, self._meters.batch)
+        self._lanes, self._uploads = Lanes(answers, batcher), Quota(limits.MAX_UPLOADS)
         # Compiles the forest. Serve sends no request until this constructor has returned.
         answers.answer(Call(answers.routes[0], encode({"rows": [self._description["example"]]})))
 
     async def describe(self) -> dict[str, Any]:
         return self._description
 
-    async def owner(self) -> str:
-        """Which ``distsec serve`` deployed this version."""
-        return self._owner
+    async def identity(self) -> tuple[str, Access]:
+        """Which running command, if any, takes this down when it ends; and the key."""
+        return self._owner, self._access
 
     async def __call__(self, request: Request) -> Response:
         route = request.scope["path"].removeprefix(request.scope["root_path"]).strip("/")
@@ -83,7 +75,8 @@ class ModelReplica:
         if content := request.scope.pop(gate.BODY, b""):
             serve_private.skip_body_fetch(request.receive)
         else:
-            content = await _read_body(request)
+            with self._uploads.place():
+                content = await _read_body(request)
         call = Call(
             route,
             content,
@@ -91,22 +84,7 @@ class ModelReplica:
             request.query_params.multi_items() if request.scope["query_string"] else (),
             ARROW in request.headers.get("accept", ""),
         )
-        # A packed body's size says little about its cost.
-        packed = content.startswith((GZIP, ZIP))
-        arrow = content.startswith((ipc.STREAM, ipc.FILE))
-        if (
-            route == "predict"
-            and len(content) <= _BATCHED
-            and not packed
-            and (not arrow or ipc.is_light(content, _BATCHED))
-        ):
-            future = self._batcher.submit(partial(self._answers.prepare, call))
-        else:
-            lane = (
-                self._large if len(content) * (10 if packed else 1) > _MODERATE else self._moderate
-            )
-            future = lane.submit(self._answers.answer, call)
-        return await asyncio.wrap_future(future)
+        return await self._lanes.answer(call)
 
 
 async def _read_body(request: Request) -> bytes:

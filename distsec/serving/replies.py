@@ -24,6 +24,7 @@ class Refusal(Exception):
 
     def response(self) -> Response:
         message = str(self).encode(errors="replace").decode()
+        message = message[:1].upper() + message[1:]
         body = encode({"error": message if len(message) < 2000 else message[:2000] + "..."})
         return Response(body, self.status, HEADERS | self.headers, JSON)
 

@@ -48,7 +48,7 @@ def serve(
         from distsec.serving.deployer import Deployer  # Sets up Serve's logger, so it goes first.
 
         stack.enter_context(ray_session(parsed.address, log_file=parsed.log or os.devnull))
-        deployer = Deployer(access, parsed.replicas, secrets.token_hex(8))
+        deployer = Deployer(access, parsed.replicas, "" if parsed.detach else secrets.token_hex(8))
         if deployer.found_running:
             deployer.join(parsed.host, parsed.port)
         elif not private:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,12 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from distsec.errors import InputError, listing
+from distsec.errors import InputError, TooLarge, listing
+
+MAX_COLUMNS = 2000
+
+UNREADABLE = pa.list_(pa.null())
+"""Stands in for a nested column, which is an error only if something asks for its cells."""
 
 
 def name_key(name: str) -> str:
@@ -29,15 +35,20 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def check_width(columns: int, origin: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise TooLarge(f"{origin} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
 def unique_names(header: Sequence[object]) -> list[str]:
     """Trim names, and number blank and repeated ones as pandas does."""
     names: dict[str, None] = {}
+    copies: Counter[str] = Counter()
     for position, cell in enumerate(header):
         name = base = str(cell).strip() or f"Unnamed: {position}"
-        copies = 0
         while name in names:
-            copies += 1
-            name = f"{base}.{copies}"
+            copies[base] += 1
+            name = f"{base}.{copies[base]}"
         names[name] = None
     return list(names)
 

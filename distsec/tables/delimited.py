@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import TextIO
 
 import numpy as np
@@ -14,7 +15,7 @@ from bs4.dammit import UnicodeDammit
 
 from distsec.errors import InputError
 from distsec.storage import Source
-from distsec.tables.batch import Batch, unique_names
+from distsec.tables.batch import Batch, check_width, unique_names
 from distsec.tables.layout import Layout, Row, find_layout
 
 MAX_LINE = 100_000
@@ -30,12 +31,14 @@ def read_delimited(source: Source) -> Iterator[Batch]:
     with _open_text(source) as text:
         block = _next_block(text, _SAMPLE, origin, 1)
         layout = find_layout(block, origin)
+        check_width(len(layout.header), origin)
         names = unique_names(layout.header)
+        unclear = layout.decimal is None and layout.separator == ";"
         block = "".join(block.split("\n", layout.header_line)[layout.header_line :])
         line = layout.header_line + 1
         while True:
             table, lines = _parse(block, names, layout, origin, line)
-            batch = Batch(table, origin, lines, "line", layout.decimal)
+            batch = Batch(table, origin, lines, "line", layout.decimal, unclear)
             blank = _rows_equal_to(table, [""] * len(names))
             yield batch.filter(~(blank | _rows_equal_to(table, layout.header)))
             line += block.count("\n")
@@ -128,10 +131,13 @@ def _parse_by_line(
     for start, cells in _split(block, layout.separator, origin, line):
         if len(cells) < named or any(cell.strip() for cell in cells[width:]):
             raise wrong_width(f"{origin}, line {start}", len(cells), named)
-        rows.append(cells[:width] + [""] * (width - len(cells)))
+        rows.append(cells[:width])
         lines.append(start)
-    columns = zip(*rows, strict=True) if rows else [()] * width
-    arrays = [pa.array(column, pa.string()) for column in columns]
+    longest = max(rows, key=len, default=[])
+    if len(longest) * len(rows) > 10 * len(block):  # Padding all rows to it would take gigabytes.
+        raise wrong_width(f"{origin}, line {lines[rows.index(longest)]}", len(longest), named)
+    arrays = [pa.array(column, pa.string()) for column in zip_longest(*rows, fillvalue="")]
+    arrays += [pa.repeat("", len(rows))] * (width - len(arrays))
     return pa.table(arrays, names=names), np.array(lines, dtype=np.int64)
 
 

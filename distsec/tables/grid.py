@@ -10,11 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from distsec.errors import InputError, TooLarge, listing
-from distsec.tables.batch import Batch, unique_names
+from distsec.tables.batch import Batch, check_width, unique_names
 from distsec.tables.delimited import wrong_width
 from distsec.tables.layout import YEAR, Row, find_header, no_header
 from distsec.tables.quantities import parse_quantity
-from distsec.tables.read import check_width
 
 MAX_ROWS, MAX_CELLS = 500_000, 10_000_000
 HEAD = 200

@@ -9,12 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distsec.errors import InputError, TooLarge
-from distsec.tables.batch import Batch
-from distsec.tables.read import check_width
+from distsec.tables.batch import UNREADABLE, Batch, check_width
 
 STREAM, FILE = b"\xff\xff\xff\xff", b"ARROW1"
 _BATCH_ROWS = 16_384
-_BROKEN = (pa.ArrowException, OSError, UnicodeError, struct.error)
+_BROKEN = (pa.ArrowException, OSError, ValueError, TypeError, LookupError, struct.error)
 
 
 def read_ipc(content: bytes, origin: str, most_rows: int, most_bytes: int) -> Iterator[Batch]:
@@ -29,10 +28,13 @@ def read_ipc(content: bytes, origin: str, most_rows: int, most_bytes: int) -> It
         if table.num_rows > most_rows:
             raise TooLarge(f"{origin} is over the limit of {most_rows:,} rows. Send it in parts.")
         table.validate(full=True)
+        table = pa.table(list(map(_readable, table.columns)), names=table.column_names)
         chunks = (chunk for column in table.columns for chunk in column.chunks)
         if sum(map(_shared_size, chunks)) > most_bytes:
             raise too_large
         whole = Batch.of(table, origin)
+    except InputError:
+        raise
     except _BROKEN as error:
         raise InputError(f"Cannot read {origin} as Arrow IPC: {error}") from error
     if not len(whole):
@@ -90,11 +92,17 @@ def _unpacked_size(message: pa.ipc.Message) -> int:
     return total
 
 
+def _readable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without nested or extension values, such as pandas' intervals and periods."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+        return pa.chunked_array([pa.nulls(len(column), UNREADABLE)])
+    return column
+
+
 def _shared_size(chunk: pa.Array) -> int:
     """What a column takes once each row has its own copy of the text that rows share."""
     if pa.types.is_dictionary(chunk.type):
-        if pa.types.is_nested(chunk.type.value_type):
-            raise pa.ArrowInvalid("a dictionary holds nested values")
         lengths = pa.array(_lengths(chunk.dictionary))
         return pc.sum(lengths.take(chunk.indices)).as_py() or 0
     return int(_lengths(chunk).sum()) if str(chunk.type).endswith("_view") else 0

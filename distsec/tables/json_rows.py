@@ -10,13 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from distsec.errors import InputError, TooLarge
-from distsec.tables.batch import Batch, find_name, unique_names
-from distsec.tables.read import check_width
+from distsec.tables.batch import UNREADABLE, Batch, check_width, find_name
 
 MAX_VALUES = 12_000_000
 _DOCUMENT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ROWS = msgspec.json.Decoder(list[msgspec.Raw])
-_NOT_FINITE = re.compile(rb":\s*(NaN|-?Infinity)(?=\s*[,}])")
+_NOT_FINITE = re.compile(
+    rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+)(?:(NaN|-?Infinity)|.*+)', re.DOTALL
+)
+"""Up to the next such word outside a string, or else to the end."""
 _TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}
 _SHAPE = 'Send {"rows": [{"column": value, ...}, ...]}.'
 _MALFORMED = (msgspec.DecodeError, UnicodeError, RecursionError)
@@ -34,7 +36,7 @@ class JsonRows:
             try:
                 document = _DOCUMENT.decode(content)
             except msgspec.DecodeError:  # Python's json module writes NaN and Infinity bare.
-                document = _DOCUMENT.decode(_NOT_FINITE.sub(rb':"\1"', content))
+                document = _DOCUMENT.decode(_NOT_FINITE.sub(_quoted, content))
             self._rows = _ROWS.decode(document.pop("rows", b"[]"))
             self.others = {key: msgspec.json.decode(raw) for key, raw in document.items()}
         except _MALFORMED as error:
@@ -47,22 +49,28 @@ class JsonRows:
 
     def batches(self, needed: Sequence[str], size: int) -> Iterator[Batch]:
         """Every row must have the ``needed`` columns, as it would have to alone; null is fine."""
+        everywhere = self._all_names(needed) if len(self) > size else []
         for first in range(0, len(self), size):
             rows = [self._row(at) for at in range(first, min(first + size, len(self)))]
-            names, columns = self._columns(rows, first, needed)
-            arrays = [_array(column) for column in columns]
-            positions = np.arange(first + 1, first + len(rows) + 1)
-            names = unique_names(names)
-            for at in [at for at, array in enumerate(arrays) if array is None]:
-                if find_name(names[at], needed):
-                    row = next(i for i, v in enumerate(columns[at]) if isinstance(v, list | dict))
+            arrays = dict.fromkeys(everywhere, pa.nulls(len(rows), pa.string()))
+            for name, cells in zip(*self._columns(rows, first, needed), strict=True):
+                arrays[name] = _array(cells)
+                if arrays[name].type == UNREADABLE and find_name(name, needed):
+                    row = next(i for i, cell in enumerate(cells) if isinstance(cell, list | dict))
                     raise InputError(
-                        f"{self._origin}, row {positions[row]}, column {names[at]!r} holds a list "
-                        "or an object. Give a number, a string or null."
+                        f"{self._origin}, row {first + row + 1}, column {name!r} holds a list or "
+                        "an object. Give a number, a string or null."
                     )
-                arrays[at] = pa.nulls(len(rows), pa.string())
-            table = pa.Table.from_arrays(arrays, names=names)
-            yield Batch(table, self._origin, positions)
+            positions = np.arange(first + 1, first + len(rows) + 1)
+            yield Batch(pa.Table.from_pydict(arrays), self._origin, positions)
+
+    def _all_names(self, needed: Sequence[str]) -> list[str]:
+        """The other columns of any row, so that it does not matter where a batch ends."""
+        names: dict[str, None] = {}
+        for at in range(len(self)):
+            names.update(dict.fromkeys(self._row(at)))
+            check_width(len(names), self._origin)
+        return [name for name in names if not find_name(name, needed)]
 
     def _row(self, at: int) -> dict[str, Any]:
         try:
@@ -104,11 +112,15 @@ class JsonRows:
         return found
 
 
-def _array(values: Sequence[Any]) -> pa.Array | None:
-    """A column in its own type, or as text if it mixes types. None if it holds a nested value."""
+def _quoted(match: re.Match[bytes]) -> bytes:
+    return b'%b"%b"' % match.groups() if match[2] else match[0]
+
+
+def _array(values: Sequence[Any]) -> pa.Array:
+    """A column in its own type, or as text if it mixes types."""
     kinds = set(map(type, values)) - {type(None)} or {str}
     if list in kinds or dict in kinds:
-        return None
+        return pa.nulls(len(values), UNREADABLE)
     try:
         if len(kinds) == 1:
             return pa.array(values, _TYPES[kinds.pop()])

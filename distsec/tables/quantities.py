@@ -7,7 +7,13 @@ import numpy as np
 
 from distsec.errors import InputError
 from distsec.tables.batch import Batch
-from distsec.tables.values import describe_stray, parse_number, try_numbers, words
+from distsec.tables.values import (
+    describe_stray,
+    parse_number,
+    refuse_unclear_points,
+    try_numbers,
+    words,
+)
 
 _LARGEST = 1e100
 _SIGN = re.compile(r"[%$€£¥₹]")
@@ -15,8 +21,6 @@ _ACCOUNTING = re.compile(r"\(([^()+\-−]+)\)")
 _NUMBER_LIKE = re.compile(
     r"[<>~≈≤≥±(]? ?[-+−–$€£¥₹]* ?\d[\d.,:' ]*([-–/]\d[\d.,]*)?\D{0,12}|#[A-Z/0]+[!?]"
 )
-_THREE_DECIMALS = re.compile(r"[-+−]?[1-9]\d{0,2}\.\d{3}")
-_POINT_DECIMAL = re.compile(r"[-+−]?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
 
 
 def parse_quantity(word: str, decimal: str | None) -> tuple[float | None, str]:
@@ -91,24 +95,5 @@ class Quantities:
                     f"{str(sign)!r}. Write them all alike."
                 )
         if batch.point_unclear or batch.decimal == ",":
-            self._refuse_unclear_points(batch, alone)
+            refuse_unclear_points(batch, self.name, alone=alone)
         return self.values
-
-    def _refuse_unclear_points(self, batch: Batch, alone: bool) -> None:
-        """1.250 beside 980 where no number shows what a point means, or beside 0.875 where the
-        other columns have decimal commas.
-        """
-        cells = words(batch, self.name)
-        plain = [word.strip("%$€£ ") for word in cells.distinct]
-        dotted = np.array([bool(_THREE_DECIMALS.fullmatch(word)) for word in plain])
-        others = [word for word, unclear in zip(plain, dotted, strict=True) if not unclear]
-        if batch.decimal == ",":
-            doubt = any(_POINT_DECIMAL.fullmatch(word) for word in others)
-        else:
-            doubt = alone or any(word.lstrip("+-−").isdigit() and word != "0" for word in others)
-        if doubt and dotted.any():
-            row = int(dotted[cells.index].argmax())
-            raise InputError(
-                f"{batch.cell(row, self.name)}: the point in {cells.rows()[row]!r} may mark "
-                "decimals or thousands. Save numbers with one decimal mark and no other."
-            )

@@ -6,12 +6,11 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from distsec.errors import InputError, TooLarge
+from distsec.errors import InputError
 from distsec.storage import Location, Source
-from distsec.tables.batch import Batch
+from distsec.tables.batch import Batch, check_width
 from distsec.tables.delimited import read_delimited
 
-MAX_COLUMNS = 2000
 _PARQUET_ROWS = 65_536
 
 
@@ -33,11 +32,6 @@ def read_source(file: Source) -> Iterator[Batch]:
             yield batch
     if not rows:
         raise InputError(f"{file} is empty: it has a header but no rows.")
-
-
-def check_width(columns: int, origin: str) -> None:
-    if columns > MAX_COLUMNS:
-        raise TooLarge(f"{origin} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
 def _read_file(file: Source) -> Iterator[Batch]:

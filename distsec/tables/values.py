@@ -19,6 +19,8 @@ _WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
 _PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.ASCII)
 _RAISED = re.compile("[¹²³⁰-₉①-⑳]")
 _WHOLE = re.compile(r"(-?\d+)[.,]0")
+_THREE_DECIMALS = re.compile(r"[-+−]?[1-9]\d{0,2}\.\d{3}")
+_POINT_DECIMAL = re.compile(r"[-+−]?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
 _HEX = re.compile(r"0x[0-9a-f]{1,16}")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?"),
@@ -52,6 +54,8 @@ def numbers(batch: Batch, name: str) -> np.ndarray:
     values, strays = try_numbers(batch, name)
     if strays.any():
         raise InputError(describe_stray(batch, name, strays) + " Mend or empty that cell.")
+    if batch.point_unclear and not any(map(_POINT_DECIMAL.fullmatch, words(batch, name).distinct)):
+        refuse_unclear_points(batch, name, alone=True)
     return values
 
 
@@ -73,6 +77,27 @@ def try_numbers(batch: Batch, name: str) -> tuple[np.ndarray, np.ndarray]:
     parsed = [parse_number(word, batch.decimal) for word in cells.distinct]
     strays = np.array([value is None for value in parsed], dtype=bool)
     return np.array(parsed, dtype=np.float64)[cells.index], strays[cells.index]
+
+
+def refuse_unclear_points(batch: Batch, name: str, *, alone: bool) -> None:
+    """1.250 beside 980 where no number shows what a point means, or beside 0.875 where the file
+    has decimal commas. With ``alone``, whole numbers need not be there to raise the doubt.
+    """
+    cells = words(batch, name)
+    plain = [word.strip("%$€£ ") for word in cells.distinct]
+    dotted = np.array([bool(_THREE_DECIMALS.fullmatch(word)) for word in plain])
+    if not dotted.any():
+        return
+    if batch.decimal == ",":
+        doubt = any(map(_POINT_DECIMAL.fullmatch, plain))
+    else:
+        doubt = alone or any(word.lstrip("+-−").isdigit() and word != "0" for word in plain)
+    if doubt:
+        row = int(dotted[cells.index].argmax())
+        raise InputError(
+            f"{batch.cell(row, name)}: the point in {cells.rows()[row]!r} may mark decimals or "
+            "thousands. Save numbers with one decimal mark and no other."
+        )
 
 
 def describe_stray(batch: Batch, name: str, strays: np.ndarray) -> str:
@@ -114,7 +139,7 @@ def _text(batch: Batch, name: str) -> pa.Array:
     except pa.ArrowException as error:
         raise InputError(
             f"{batch.origin}: column {name!r} holds {column.type}, which is neither numbers nor "
-            "text. Leave it out with --drop."
+            "text. Remove it from the table."
         ) from error
 
 
