@@ -75,11 +75,13 @@ def peer(run):
         process.wait()
 
 
-def latency(port, flows):
-    """Median milliseconds for one row, beside an empty deployment in the same Serve."""
+def latency(port, flows, replicas):
+    """Median milliseconds for one row, beside an empty deployment of as many replicas."""
 
     @serve.deployment(
-        ray_actor_options={"num_cpus": 0}, logging_config={"enable_access_log": False}
+        num_replicas=replicas,
+        ray_actor_options={"num_cpus": 0},
+        logging_config={"enable_access_log": False},
     )
     async def nothing():
         return "{}"
@@ -87,13 +89,21 @@ def latency(port, flows):
     serve.run(nothing.bind(), name="nothing", route_prefix="/nothing")
     bodies = [as_json(flows[i : i + 1]) for i in range(100)]
     seconds = {PREDICT: [], "/nothing": []}
-    for round_ in range(3 * ROUNDS):
+    for round_ in range(31):
         for path, kept in seconds.items():
             replies = drive(port, lambda i, p=path: (p, bodies[i], JSON), clients=1, count=100)
             assert {reply.status for reply in replies} == {200}
             kept += [reply.seconds for reply in replies] * (round_ > 0)
     serve.delete("nothing")
-    return [1000 * np.median(kept) for kept in seconds.values()]
+    own, empty = (1000 * np.median(kept) for kept in seconds.values())
+    print(f"One row, {replicas} replicas: {own:.2f} ms; empty: {empty:.2f} ms\n", flush=True)
+    return own / empty
+
+
+@contextmanager
+def served(run, replicas):
+    with distsec.serve({"flows": run}, port=0, replicas=replicas) as server:
+        yield int(server["url"].rpartition(":")[2])
 
 
 def throughput(port, run, flows):
@@ -209,10 +219,10 @@ def main():
     flows = pd.read_csv(arguments.data, encoding="utf-8-sig")[model.manifest.inputs.names]
     flows = flows.sample(10_000, random_state=0).reset_index(drop=True)
     cases = mixed_requests(flows, model.predict(flows).to_pandas().iloc[:, 1:].to_numpy())
-    with distsec.serve({"flows": arguments.run}, port=0, replicas=CORES) as server:
-        port = int(server["url"].rpartition(":")[2])
-        own, empty = latency(port, flows)
-        print(f"One row: {own:.2f} ms; an empty deployment: {empty:.2f} ms\n", flush=True)
+    with served(arguments.run, 1) as port:
+        slower = {1: latency(port, flows, 1)}
+    with served(arguments.run, CORES) as port:
+        slower[CORES] = latency(port, flows, CORES)
         rates = throughput(port, arguments.run, flows)
         print(rates.to_string(float_format="{:,.2f}".format), end="\n\n", flush=True)
         verdicts, memory = soak(port, cases)
@@ -221,7 +231,10 @@ def main():
         print(killed, end="\n\n")
     judge(
         [
-            ("one-row latency over an empty deployment's", own / empty, "<=", 1.5),
+            *(
+                (f"latency over an empty one's, {n} replicas", r, "<=", 1.5)
+                for n, r in slower.items()
+            ),
             *((f"rows/s over FastAPI's, {name}", r, ">=", 3) for name, r in rates["ratio"].items()),
             ("of 20,000 mixed requests, not right", 20_000 - verdicts["right"], "<=", 0),
             ("memory at the end over that after 4,000", memory[-1] / memory[1], "<=", 1.03),

@@ -1,5 +1,6 @@
 """Reading and batching requests, without Ray."""
 
+import asyncio
 import gzip
 import json
 import threading
@@ -182,13 +183,17 @@ def test_waiting_requests_share_one_batch_that_a_bad_one_never_joins():
     def submit(rows):
         return batcher.submit(lambda: ANSWERS.prepare(Call("predict", as_json(rows))))
 
+    async def together():
+        submit(FLOWS[:1])
+        assert scoring.wait(30)
+        good, bad = submit(FLOWS[1:3]), submit(FLOWS[:1].assign(**{NUMBER: "soon"}))
+        abandoned, other = submit(FLOWS[:9]), submit(FLOWS[3:6])
+        abandoned.cancel()
+        proceed.set()
+        return await asyncio.wait_for(asyncio.gather(good, bad, other, return_exceptions=True), 30)
+
     batcher = Batcher(Held(), lambda requests: None)
-    submit(FLOWS[:1])
-    assert scoring.wait(30)
-    good, bad = submit(FLOWS[1:3]), submit(FLOWS[:1].assign(**{NUMBER: "soon"}))
-    abandoned, other = submit(FLOWS[:9]), submit(FLOWS[3:6])
-    abandoned.cancel()
-    proceed.set()
-    for future, rows in ((good, FLOWS[1:3]), (other, FLOWS[3:6])):
-        assert json.loads(future.result(30).content)["predictions"] == predict(as_json(rows))
-    assert isinstance(bad.exception(), InputError) and sizes == [1, 5]
+    good, bad, other = asyncio.run(together())
+    for answer, rows in ((good, FLOWS[1:3]), (other, FLOWS[3:6])):
+        assert json.loads(answer.content)["predictions"] == predict(as_json(rows))
+    assert isinstance(bad, InputError) and sizes == [1, 5]

@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 import os
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -60,6 +61,7 @@ class Access:
             raise Refusal(401, message, {"www-authenticate": "Bearer"})
 
 
+@lru_cache(maxsize=16)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback

@@ -11,7 +11,7 @@ import pyarrow as pa
 from distsec.errors import InputError, listing
 from distsec.models.scorer import Scores
 from distsec.serving import limits
-from distsec.serving.batcher import Finish
+from distsec.serving.batcher import Finish, stacked
 from distsec.serving.body import ORIGIN, Body
 from distsec.serving.predictions import PredictionWriter
 from distsec.serving.replies import ARROW, JSON, encode
@@ -62,7 +62,7 @@ class Answers:
 
     def prepare(self, call: Call) -> tuple[np.ndarray, Finish]:
         """``predict`` in two halves, for the batcher to score between."""
-        scoring, x = Scoring(self.model), np.concatenate(list(self._encoded(call)))
+        scoring, x = Scoring(self.model), stacked(list(self._encoded(call)))
         scoring.count(x)
         return x, lambda scores: self._predictions([scores], scoring, call)
 

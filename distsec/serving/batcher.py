@@ -1,10 +1,9 @@
 """Scores the small requests that are waiting as one batch, in a thread of its own."""
 
+import asyncio
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,12 +15,6 @@ Prepare = Callable[[], tuple[np.ndarray, Finish]]
 """Reads one request. Gives its encoded rows, and what turns their scores into its answer."""
 
 
-@dataclass
-class _Job:
-    prepare: Prepare
-    result: Future[Any] = field(default_factory=Future)
-
-
 class Batcher:
     """No request waits for company: a batch is whatever arrived while the last was scored.
 
@@ -30,38 +23,49 @@ class Batcher:
 
     def __init__(self, scorer: Scorer, on_batch: Callable[[int], None]) -> None:
         self._scorer, self._on_batch = scorer, on_batch
-        self._waiting: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[tuple[Prepare, asyncio.Future[Any]]] = queue.SimpleQueue()
         threading.Thread(target=self._work, name="batcher", daemon=True).start()
 
-    def submit(self, prepare: Prepare) -> Future[Any]:
-        job = _Job(prepare)
-        self._waiting.put(job)
-        return job.result
+    def submit(self, prepare: Prepare) -> asyncio.Future[Any]:
+        result = asyncio.get_running_loop().create_future()
+        self._waiting.put((prepare, result))
+        return result
 
     def _work(self) -> None:
         while True:
             jobs = [self._waiting.get()]
             jobs += [self._waiting.get() for _ in range(self._waiting.qsize())]
             ready = []
-            for job in jobs:
+            for prepare, result in jobs:
                 try:
-                    if job.result.set_running_or_notify_cancel():
-                        ready.append((job.result, *job.prepare()))
+                    if not result.cancelled():
+                        ready.append((result, *prepare()))
                 except Exception as error:
-                    job.result.set_exception(error)
+                    _deliver(result, error)
             if ready:
                 self._score(ready)
 
-    def _score(self, ready: list[tuple[Future[Any], np.ndarray, Finish]]) -> None:
+    def _score(self, ready: list[tuple[asyncio.Future[Any], np.ndarray, Finish]]) -> None:
         try:
-            scores, first = self._scorer.score(np.concatenate([x for _, x, _ in ready])), 0
-            for result, x, finish in ready:
-                result.set_result(
-                    finish(Scores(*(part[first : first + len(x)] for part in scores)))
-                )
+            scores, answers, first = self._scorer.score(stacked([x for _, x, _ in ready])), [], 0
+            for _, x, finish in ready:
+                answers.append(finish(Scores(*(part[first : first + len(x)] for part in scores))))
                 first += len(x)
-            self._on_batch(len(ready))
         except Exception as error:
-            for result, _, _ in ready:
-                if not result.done():
-                    result.set_exception(error)
+            answers = [error] * len(ready)
+        self._on_batch(len(ready))
+        # Last of all, so that the event loop does not wake to find the interpreter held.
+        for (result, _, _), answer in zip(ready, answers, strict=True):
+            _deliver(result, answer)
+
+
+def stacked(parts: list[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _deliver(result: asyncio.Future[Any], outcome: Any) -> None:
+    def settle() -> None:
+        if not result.cancelled():
+            (result.set_exception if isinstance(outcome, Exception) else result.set_result)(outcome)
+
+    result.get_loop().call_soon_threadsafe(settle)

@@ -47,7 +47,7 @@ class Lanes:
     async def answer(self, call: Call) -> Answer:
         if self._batcher and call.route == "predict" and _is_small(call.content):
             prepare = partial(self._answers.prepare, call)
-            return await asyncio.wrap_future(self._batcher.submit(prepare))
+            return await self._batcher.submit(prepare)
         if len(call.content) <= _MODERATE:
             quota, threads = self._moderate
             with quota.place():
