@@ -96,7 +96,7 @@ def latency(port, flows, replicas):
             kept += [reply.seconds for reply in replies] * (round_ > 0)
     serve.delete("nothing")
     own, empty = (1000 * np.median(kept) for kept in seconds.values())
-    print(f"One row, {replicas} replicas: {own:.2f} ms; empty: {empty:.2f} ms\n", flush=True)
+    print(f"One row, replicas={replicas}: {own:.2f} ms; empty: {empty:.2f} ms\n", flush=True)
     return own / empty
 
 
@@ -232,7 +232,7 @@ def main():
     judge(
         [
             *(
-                (f"latency over an empty one's, {n} replicas", r, "<=", 1.5)
+                (f"latency over an empty one's, replicas={n}", r, "<=", 1.5)
                 for n, r in slower.items()
             ),
             *((f"rows/s over FastAPI's, {name}", r, ">=", 3) for name, r in rates["ratio"].items()),
