@@ -62,6 +62,13 @@ class Location:
             raise InputError(f"Cannot open {text}: {error}") from error
         return cls(filesystem, path, text)
 
+    @classmethod
+    def of_file(cls, uri: str) -> "Location":
+        """A file that exists."""
+        file = cls.of(uri)
+        file.require_file()
+        return file
+
     def __str__(self) -> str:
         return self.shown
 

@@ -26,7 +26,7 @@ _SUMMARY = re.compile(
 YARDSTICKS = frozenset({"benchmark", "best", "worst", "ideal", "reference", "goal"})
 """Names of rows that may be meant to count, and may not."""
 _EDGE = 5
-"""Units and totals without a telling name are looked for this near the top and the bottom."""
+"""Rows about the columns that have no telling name are looked for this near the top."""
 
 
 def find_other_rows(

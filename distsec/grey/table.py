@@ -74,8 +74,6 @@ class IndicatorTable:
 
 
 def read_table(batch: Batch, wanted: Wanted) -> IndicatorTable:
-    if not len(batch):
-        raise InputError(f"{batch.origin} is empty: it has a header but no rows.")
     if name_key(batch.names[0]) in NAME_HEADERS and not wanted.name:
         raise InputError(
             f"{batch.origin} has a row for each {batch.names[0]!r}. Give a table with a row for "
@@ -88,9 +86,9 @@ def read_table(batch: Batch, wanted: Wanted) -> IndicatorTable:
         if name in listed:
             raise InputError(f"{option} {name!r} is also an indicator in {wanted.listed_in}.")
     kept = [name for asked in wanted.keep if (name := find_name(asked, batch.names))]
-    nested = [field.name for field in batch.table.schema if pa.types.is_nested(field.type)]
-    dropped = {name: "nested" for name in nested if name not in listed} | dict(wanted.drop)
-    read = [name for name in batch.names if name == target or name not in dropped]
+    nested = [column.name for column in batch.table.schema if pa.types.is_nested(column.type)]
+    left_out = {name: "nested" for name in nested if name not in listed} | dict(wanted.drop)
+    read = [name for name in batch.names if name == target or name not in left_out]
     if not read:
         raise InputError(f"No column of {batch.origin} is left. Drop fewer.")
     cells = {name: Quantities.of(batch, name) for name in read}
@@ -121,7 +119,6 @@ def read_table(batch: Batch, wanted: Wanted) -> IndicatorTable:
         raise InputError(f"{batch.origin} has no row to grade. {notes[0]}")
     batch, cells = batch.filter(graded), {name: c.filter(graded) for name, c in cells.items()}
 
-    left_out = dropped
     candidates = {name: c for name, c in cells.items() if name not in (named, target)}
     scores = None
     if target:

@@ -72,12 +72,17 @@ def write_model(folder: Location, manifest: Manifest, files: Mapping[str, bytes]
         folder.remove()
 
 
+def model_folder(place: Location) -> Location:
+    """The model folder in a run folder, or else the place itself."""
+    return place / "model" if (place / "model").is_folder() else place
+
+
 def read_model(place: Location) -> tuple[Manifest, dict[str, bytes]]:
     """The manifest and verified files of a model folder, or of the one in a run folder."""
     if not place.is_folder():
         state = "is a file" if place.exists() else "does not exist"
         raise InputError(f"{place} {state}. MODEL is a run folder or the model folder in it.")
-    folder = place / "model" if (place / "model").is_folder() else place
+    folder = model_folder(place)
     if not (folder / _MANIFEST).exists():
         raise InputError(
             f"{folder} holds no model: {_MANIFEST} is missing. If its run was interrupted, "

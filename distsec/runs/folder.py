@@ -136,7 +136,5 @@ class RunFolder:
 
 def fingerprints(uris: Sequence[str]) -> list[dict[str, str]]:
     """Each input file with its hash."""
-    files = [Location.of(uri) for uri in uris]
-    for file in files:
-        file.require_file()
+    files = [Location.of_file(uri) for uri in uris]
     return [{"file": str(file), "sha256": file.sha256()} for file in files]

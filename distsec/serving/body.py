@@ -11,10 +11,10 @@ from distsec.serving import limits
 from distsec.serving.replies import Refusal
 from distsec.storage import InMemory
 from distsec.tables import ipc
-from distsec.tables.batch import Batch
+from distsec.tables.batch import Batch, check_rows
 from distsec.tables.grid import Sheet, Sought, join_batches
 from distsec.tables.json_rows import JsonRows
-from distsec.tables.read import read_source
+from distsec.tables.read import PARQUET, read_source
 from distsec.tables.sheet import XLSX, read_sheet
 
 ORIGIN = "the request"
@@ -33,12 +33,12 @@ class Body:
             if (unpacked := gunzip(content, limits.MAX_BODY)) is None:
                 raise TooLarge(limits.BODY_TOO_LARGE)
             content = unpacked
-        if declared.startswith("multipart/") or content.startswith(b"PAR1"):
+        if declared.startswith("multipart/") or content.startswith(PARQUET):
             raise Refusal(415, f"Forms and Parquet are not read. {_FORMATS}")
         if not content or content.isspace():
             raise InputError(f"The body is empty. {_FORMATS}")
         self._content, self._needed, self._most_rows = content, needed, most_rows
-        self._is_arrow = content.startswith((ipc.STREAM, ipc.FILE))
+        self._is_arrow = ipc.is_ipc(content)
         self._json = None
         start = content[:200].lstrip(b"\xef\xbb\xbf \t\r\n")
         if self._is_arrow or content.startswith(XLSX):
@@ -75,10 +75,7 @@ class Body:
         return read_sheet(InMemory(self._content, ORIGIN), sought, name)
 
     def _count(self, rows: int) -> None:
-        if rows > self._most_rows:
-            raise TooLarge(
-                f"{ORIGIN} is over the limit of {self._most_rows:,} rows. Send it in parts."
-            )
+        check_rows(rows, self._most_rows, ORIGIN)
 
 
 def gunzip(content: bytes, most_bytes: int) -> bytes | None:

@@ -62,7 +62,7 @@ class Lanes:
         content = gunzip(call.content, _MODERATE) if call.content.startswith(GZIP) else call.content
         if content is None or content.startswith((XLSX, GZIP)):
             return None
-        if content.startswith((ipc.STREAM, ipc.FILE)) and not ipc.is_light(content, _MODERATE):
+        if ipc.is_ipc(content) and not ipc.is_light(content, _MODERATE):
             return None
         return self._answers.answer(replace(call, content=content))
 
@@ -70,6 +70,6 @@ class Lanes:
 def _is_small(content: bytes) -> bool:
     if len(content) > _SMALL or content.startswith((GZIP, XLSX)):
         return False
-    if content.startswith((ipc.STREAM, ipc.FILE)):
+    if ipc.is_ipc(content):
         return ipc.is_light(content, _SMALL)
     return content.startswith(b"{") or len(content) <= _SMALL_CSV

@@ -11,6 +11,7 @@ from typing import Any
 
 from distsec.cluster.session import is_private, ray_session
 from distsec.errors import InputError
+from distsec.models.folder import model_folder
 from distsec.serving.access import Access
 from distsec.serving.options import ServeOptions, parse_models
 from distsec.serving.package import Package
@@ -125,7 +126,6 @@ def _watching(
 def _stamp(uri: str) -> Any:
     """Differs once a file of the model is written, or a link to the folder points elsewhere."""
     try:
-        place = Location.of(uri)
-        return (place / "model" if (place / "model").is_folder() else place).listing()
+        return model_folder(Location.of(uri)).listing()
     except InputError:
         return None

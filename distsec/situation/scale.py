@@ -81,8 +81,7 @@ class Scale(Stored):
 
 def read_threats(uri: str, classes: Sequence[str], benign: str | None) -> dict[str, float]:
     """An impact for each class, from a table of class and impact or a JSON or YAML mapping."""
-    file = Location.of(uri)
-    file.require_file()
+    file = Location.of_file(uri)
     structured = file.suffix in (".json", ".yaml", ".yml")
     found: dict[str, float] = {}
     for name, impact in _mapping(file) if structured else _table(uri):

@@ -40,6 +40,11 @@ def check_width(columns: int, origin: str) -> None:
         raise TooLarge(f"{origin} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
+def check_rows(rows: int, most: int, origin: str) -> None:
+    if rows > most:
+        raise TooLarge(f"{origin} is over the limit of {most:,} rows. Send it in parts.")
+
+
 def unique_names(header: Sequence[object]) -> list[str]:
     """Trim names, and number blank and repeated ones as pandas does."""
     names: dict[str, None] = {}

@@ -121,13 +121,14 @@ def _full_header(head: list[Row], at: int) -> list[str]:
     """The row above fills in a name that is merged over two rows, and says what a year is of."""
     line, header = head[at]
     above = head[at - 1][1] if at and head[at - 1][0] == line - 1 else []
-    above = [cell.strip() for cell in above if _filled(above) > 1] + [""] * len(header)
-    groups = [next(filter(None, reversed(above[: i + 1])), "") for i in range(len(header))]
-    names = (
-        f"{group} {cell}" if YEAR.fullmatch(cell.strip()) else cell.strip() or upper
-        for cell, upper, group in zip(header, above, groups, strict=False)
-    )
-    return [" ".join(name.split()) for name in names]
+    above = [cell.strip() for cell in above] if _filled(above) > 1 else []
+    above += [""] * len(header)
+    names, group = [], ""
+    for cell, upper in zip(map(str.strip, header), above, strict=False):
+        group = upper or group
+        name = f"{group} {cell}" if YEAR.fullmatch(cell) else cell or upper
+        names.append(" ".join(name.split()))
+    return names
 
 
 def _values(cells: list[str]) -> list[str]:

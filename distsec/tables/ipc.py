@@ -9,11 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from distsec.errors import InputError, TooLarge
-from distsec.tables.batch import UNREADABLE, Batch, check_width
+from distsec.tables.batch import UNREADABLE, Batch, check_rows, check_width
 
-STREAM, FILE = b"\xff\xff\xff\xff", b"ARROW1"
+_STREAM, _FILE = b"\xff\xff\xff\xff", b"ARROW1"
 _BATCH_ROWS = 16_384
 _BROKEN = (pa.ArrowException, OSError, ValueError, TypeError, LookupError, struct.error)
+
+
+def is_ipc(content: bytes) -> bool:
+    return content.startswith((_STREAM, _FILE))
 
 
 def read_ipc(content: bytes, origin: str, most_rows: int, most_bytes: int) -> Iterator[Batch]:
@@ -25,8 +29,7 @@ def read_ipc(content: bytes, origin: str, most_rows: int, most_bytes: int) -> It
             raise too_large
         table = pa.ipc.open_stream(stream).read_all()
         check_width(table.num_columns, origin)
-        if table.num_rows > most_rows:
-            raise TooLarge(f"{origin} is over the limit of {most_rows:,} rows. Send it in parts.")
+        check_rows(table.num_rows, most_rows, origin)
         table.validate(full=True)
         table = pa.table(list(map(_readable, table.columns)), names=table.column_names)
         chunks = (chunk for column in table.columns for chunk in column.chunks)
@@ -54,7 +57,7 @@ def is_light(content: bytes, most_bytes: int) -> bool:
 
 def _stream(content: bytes) -> pa.Buffer:
     """A file is a stream between some padding and an index."""
-    return pa.py_buffer(content)[max(content.find(STREAM, 0, 128), 0) :]
+    return pa.py_buffer(content)[max(content.find(_STREAM, 0, 128), 0) :]
 
 
 def _total_size(stream: pa.Buffer) -> int:

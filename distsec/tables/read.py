@@ -11,14 +11,13 @@ from distsec.storage import Location, Source
 from distsec.tables.batch import Batch, check_width
 from distsec.tables.delimited import read_delimited
 
+PARQUET = b"PAR1"
 _PARQUET_ROWS = 65_536
 
 
 def read_batches(uris: Sequence[str]) -> Iterator[Batch]:
     """The rows of each file in turn, in batches that are never empty."""
-    files = [Location.of(uri) for uri in uris]
-    for file in files:
-        file.require_file()
+    files = [Location.of_file(uri) for uri in uris]
     for file in files:
         yield from read_source(file)
 
@@ -37,7 +36,7 @@ def read_source(file: Source) -> Iterator[Batch]:
 def _read_file(file: Source) -> Iterator[Batch]:
     try:
         with file.open_file() as source:
-            if source.read(4) == b"PAR1":
+            if source.read(4) == PARQUET:
                 yield from _read_parquet(source, str(file))
             else:
                 yield from read_delimited(file)

@@ -19,7 +19,7 @@ from distsec.tables.grid import (
     tabulate,
 )
 from distsec.tables.layout import Row
-from distsec.tables.read import read_source
+from distsec.tables.read import PARQUET, read_source
 
 XLSX = b"PK\x03\x04"
 _BYTES_A_ROW = 1000
@@ -37,7 +37,7 @@ def read_sheet(source: Source, sought: Sought, sheet: str | None = None) -> Shee
             raise InputError(f"--sheet needs an xlsx workbook, and {origin} is none.")
         if magic == b"\xd0\xcf\x11\xe0":
             raise InputError(f"{origin} is an old or locked workbook. Save it as xlsx or CSV.")
-        if magic == b"PAR1":
+        if magic == PARQUET:
             return Sheet(join_batches(read_source(source), sought.most_rows), [])
         with read_cells(source) as (layout, rows):
             found = tabulate(rows, origin, "line", sought)

@@ -26,7 +26,7 @@ def open_table(rows: object, options: GradeOptions, wanted: Wanted) -> Sheet:
     """The file that the options name, or else ``rows``."""
     if options.table is None:
         return Sheet(join_batches([Batch.of(rows)]), [])
-    return read_sheet(_file(options.table), wanted.sought(), options.sheet)
+    return read_sheet(Location.of_file(options.table), wanted.sought(), options.sheet)
 
 
 def table_of(sheet: Sheet, wanted: Wanted) -> IndicatorTable:
@@ -38,7 +38,7 @@ def read_input(rows: object, options: GradeOptions) -> GradeInput:
     criteria: list[Criterion] = []
     notes: list[str] = []
     if options.criteria:
-        listed = read_sheet(_file(options.criteria), Sought(heads_criteria, ragged=True))
+        listed = read_sheet(Location.of_file(options.criteria), Sought(heads_criteria, ragged=True))
         criteria, notes = parse_criteria(listed.batch), listed.notes
     wanted = Wanted(
         [criterion.name for criterion in criteria],
@@ -50,7 +50,7 @@ def read_input(rows: object, options: GradeOptions) -> GradeInput:
     sheet = open_table(rows, options, wanted)
     votes = []
     if options.votes:
-        ballots = read_sheet(_file(options.votes), Sought(heads_votes, ragged=True))
+        ballots = read_sheet(Location.of_file(options.votes), Sought(heads_votes, ragged=True))
         votes, notes = parse_votes(ballots.batch, sheet.batch.names), notes + ballots.notes
     rejected = {v.criterion: f"{v.votes} of {v.experts} votes" for v in votes if not v.kept}
     dropped = {sheet.batch.resolve(name, "--drop"): "--drop" for name in options.drop}
@@ -75,12 +75,6 @@ def read_input(rows: object, options: GradeOptions) -> GradeInput:
         check_target(criterion, column.min(), column.max())
     table = replace(table, notes=table.notes + notes)
     return GradeInput(table, criteria, _weighting(options, criteria), votes)
-
-
-def _file(uri: str) -> Location:
-    file = Location.of(uri)
-    file.require_file()
-    return file
 
 
 def _weighting(options: GradeOptions, criteria: list[Criterion]) -> Weighting:
