@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: install demo test lint benchmarks
+.PHONY: install demo test test-gpu lint benchmarks benchmarks-train
 
 install: .venv/installed
 
@@ -10,7 +10,13 @@ demo: .venv/installed
 	$(BIN)/distsec demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+
+# Fails, rather than skips, where there is no GPU.
+test-gpu: .venv/installed-dev
+	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "No CUDA device.")'
+	$(BIN)/python -m pytest -m gpu
+	$(BIN)/python -m benchmarks.private_step --gpu
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -23,6 +29,11 @@ benchmarks: .venv/installed-dev
 	$(BIN)/python -m benchmarks.grading
 	$(BIN)/python -m benchmarks.main_job $(DATA)
 	$(BIN)/python -m benchmarks.serving runs/main-job/seed-0 $(DATA)
+
+# make benchmarks-train DATA=path/to/UNSW_NB15_testing-set.csv MNIST=path/to/mnist.npz
+benchmarks-train: .venv/installed-dev
+	$(BIN)/python -m benchmarks.private_step
+	$(BIN)/python -m benchmarks.private_training $(DATA) $(MNIST)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "distsec needs Python 3.11 or later: make PYTHON=python3.11 ...")'

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from distsec.workflows.grade import grade
     from distsec.workflows.load import load
     from distsec.workflows.predict import predict
+    from distsec.workflows.train import train
     from distsec.workflows.tune import tune
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "predict",
     "ray_session",
     "serve",
+    "train",
     "tune",
 ]
 

@@ -1,15 +1,27 @@
 import os
+import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 import distsec
 from distsec.tables.synthetic import training_flows
-from tests.serving import KEY, serving
+from tests.helpers import CLASSES
+from tests.serving import KEY, NETWORK, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+# `make test` runs two processes, each with a Ray of its own. These files go to one of them.
+_ONE_HALF = {"test_deploying", "test_page", "test_serve", "test_privacy", "test_grade"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(str(item.path.stem in _ONE_HALF)))
 
 
 @pytest.fixture(scope="session")
@@ -44,6 +56,22 @@ def run(tuned):
 
 
 @pytest.fixture(scope="session")
+def trained(ray, flows_csv, tmp_path_factory):
+    """The result of a private run with two workers and few epochs."""
+    out = tmp_path_factory.mktemp("trained")
+    return distsec.train(flows_csv, out=out, classes=CLASSES, epochs=8, workers=2)
+
+
+@pytest.fixture
+def repeatable_secrets(monkeypatch):
+    """Makes the secret streams of this process a seeded sequence, for statistical tests."""
+    from distsec.deep import stream
+
+    keys = random.Random(0)
+    monkeypatch.setattr(stream, "secrets", SimpleNamespace(token_bytes=keys.randbytes))
+
+
+@pytest.fixture(scope="session")
 def real_data():
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("DISTSEC_TEST_DATA", default))
@@ -60,6 +88,7 @@ def graded(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(run, graded):
-    """The command, serving both kinds of model with an API key."""
-    with serving(f"flows={run}", f"cities={graded['model']}", key=KEY) as started:
+    """The command, serving each kind of model with an API key."""
+    models = f"flows={run}", f"cities={graded['model']}", f"network={NETWORK}"
+    with serving(*models, key=KEY) as started:
         yield started

@@ -1,3 +1,4 @@
+import ipaddress
 import json
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from distsec.boosting.rows import Rows
 from distsec.cli import app
 
 DISTSEC = [sys.executable, "-m", "distsec"]
+CLASSES = "Normal,Reconnaissance,Fuzzers,DoS,Exploits,Backdoor"
+"""Of the synthetic flows."""
 
 
 def cli(*arguments):
@@ -61,6 +64,10 @@ def still_running(processes):
         except psutil.NoSuchProcess:
             pass
     return alive
+
+
+def is_loopback(address):
+    return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
 
 
 def rows_of(x, y, categories=None):

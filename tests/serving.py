@@ -19,6 +19,7 @@ from tests.helpers import DISTSEC, still_running, wait_until
 
 KEY = secrets.token_hex(16)
 FIXTURE = Path(__file__).parent / "formats" / "v1"
+NETWORK = FIXTURE / "train/flows"
 
 
 @dataclass

@@ -53,6 +53,13 @@ def test_a_flow_file_gives_a_timeline(page, server, flows_csv):
     expect(page.locator(".tiles b").nth(1)).to_have_text(f"{latest['situation']:.2f}")
 
 
+def test_a_private_network_gives_a_timeline_without_intervals(page, flows_csv):
+    page.locator("#model").select_option("network")
+    page.locator("#file").set_input_files(flows_csv)
+    expect(page.locator(".notes")).to_contain_text("no intervals")
+    expect(page.get_by_role("img", name="Situation timeline")).not_to_contain_text("interval")
+
+
 def test_a_dropped_table_gives_a_ranking_in_which_text_stays_text(page):
     markup = "<img src=x onerror=alert(1)>"
     page.evaluate(DROP, [f"{markup}.csv", TABLE.read_text().replace("C5", markup)])

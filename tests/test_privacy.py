@@ -1,6 +1,5 @@
 """The local Ray stays private, with no help from the user."""
 
-import ipaddress
 import json
 import os
 import shutil
@@ -11,14 +10,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-
-def is_loopback(address):
-    return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
+from tests.helpers import is_loopback
 
 
 @pytest.fixture(scope="module")
 def watched(tmp_path_factory):
-    """What a demo did, with an empty home and none of Ray's variables set."""
+    """What a demo and a training run did, with an empty home and none of Ray's variables set."""
     isolate = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
     if not (shutil.which("unshare") and shutil.which("ip")):
         pytest.skip("a network namespace needs Linux with unshare and ip")
@@ -27,7 +24,7 @@ def watched(tmp_path_factory):
     home, out = tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("demo")
     script = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     done = subprocess.run(
-        [*isolate, *script, sys.executable, "-m", "tests.watched_demo", out],
+        [*isolate, *script, sys.executable, "-m", "tests.watched_commands", out],
         env={"PATH": os.environ["PATH"], "HOME": str(home)},
         cwd=Path(__file__).parents[1],
         capture_output=True,
@@ -55,14 +52,20 @@ def test_no_process_and_no_ray_file_is_left(watched):
 
 
 def test_the_demo_finds_its_bursts_and_says_that_they_are_synthetic(watched):
-    result = json.loads(watched["stdout"])
+    result = json.loads(watched["demo"][0])
     assert result["test"]["accuracy"] > 0.9
     windows = result["assessment"]["windows"]
     raised = {window["start"][11:15] for window in windows if window["situation"] > 1.3}
     assert raised == {"01:0", "01:1", "01:2", "02:3", "02:4", "02:5", "04:3", "04:4", "04:5"}
     assert "synthetic stretch" in Path(result["report"]).read_text()
     assert "synthetic" in result["notes"][0]
-    assert "ray" not in watched["stderr"].replace("Starting Ray", "").lower()
+
+
+@pytest.mark.parametrize("command", ["demo", "train"])
+def test_the_result_alone_is_printed_and_ray_keeps_quiet(watched, command):
+    stdout, stderr = watched[command]
+    assert json.loads(stdout)["test"]["rows"]
+    assert "ray" not in stderr.replace("Starting Ray", "").lower()
 
 
 def test_on_this_machines_own_network_ray_binds_to_loopback(ray):

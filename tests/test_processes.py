@@ -75,6 +75,15 @@ def test_joins_a_cluster_and_survives_the_loss_of_a_worker(ray, flows_csv, tmp_p
     assert len(json.loads(stdout)["history"]) == 12, stderr
 
 
+def test_a_signal_while_ray_starts_is_not_lost(flows_csv, tmp_path):
+    process = start("tune", flows_csv, "--out", tmp_path)
+    wait_until(lambda: process.poll() is not None or psutil.Process(process.pid).children())
+    family = psutil.Process(process.pid).children()
+    process.terminate()
+    _, stderr = process.communicate(timeout=120)
+    assert (process.returncode, "Traceback" in stderr, still_running(family)) == (130, False, [])
+
+
 def test_a_dead_address_is_refused_at_once(flows_csv, tmp_path):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -86,7 +95,14 @@ def test_a_dead_address_is_refused_at_once(flows_csv, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command", ["--help", "tune absent.csv --out x", "assess {run} {flows}", "grade --example"]
+    "command",
+    [
+        "--help",
+        "tune absent.csv --out x",
+        "train absent.csv --out x",
+        "assess {run} {flows}",
+        "grade --example",
+    ],
 )
 def test_ray_is_not_loaded_unless_it_is_needed(command, run, flows_csv):
     arguments = [word.format(run=run, flows=flows_csv) for word in command.split()]

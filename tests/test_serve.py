@@ -22,9 +22,18 @@ import distsec
 from distsec.serving import limits
 from distsec.serving.replies import ARROW
 from distsec.workflows.grade_example import TABLE
-from tests.helpers import cli_json, start, wait_until
-from tests.serving import FIXTURE, KEY, as_arrow, as_csv, as_json, client, environment, predictions
-from tests.test_privacy import is_loopback
+from tests.helpers import cli_json, is_loopback, start, wait_until
+from tests.serving import (
+    FIXTURE,
+    KEY,
+    NETWORK,
+    as_arrow,
+    as_csv,
+    as_json,
+    client,
+    environment,
+    predictions,
+)
 
 PREDICT, ASSESS = "/v1/models/flows/predict", "/v1/models/flows/assess"
 GRADE = "/v1/models/cities/grade"
@@ -52,6 +61,17 @@ def test_assess_answers_as_the_command_does(server, run, flows, flows_csv, write
         expected = cli_json("assess", run, flows_csv, *flags)["windows"]
         assert answer(server, ASSESS, write(flows), **options)["windows"] == expected
     assert answer(server, ASSESS, as_json(flows, window=500, by="proto"))["windows"] == expected
+
+
+@FORMATS
+def test_a_private_network_answers_as_the_commands_do(server, flows, flows_csv, write):
+    expected = predictions(distsec.load(NETWORK).predict(flows))
+    for rows in (slice(None), slice(7, 8)):
+        found = answer(server, "/v1/models/network/predict", write(flows[rows]))
+        assert found["predictions"] == expected[rows]
+    found = answer(server, "/v1/models/network/assess", write(flows))
+    assert found["windows"] == cli_json("assess", NETWORK, flows_csv)["windows"]
+    assert "no intervals" in found["notes"][-1]
 
 
 @FORMATS
@@ -215,10 +235,11 @@ def test_headers_cannot_steer_serve(server, flows):
 
 
 def test_models_are_listed_with_their_versions_and_inputs(server, run):
-    cities, flows = server.http.get("/v1/models").json()["models"]
+    cities, flows, network = server.http.get("/v1/models").json()["models"]
     manifest = distsec.load(run).manifest
     assert (flows["version"], flows["replicas"]) == (manifest.version, 1)
     assert [column["name"] for column in flows["inputs"]] == manifest.inputs.names
+    assert (flows["privacy"], network["privacy"]["delta"]) == (None, 1e-5)
     assert server.http.get(cities["path"]).json()["routes"] == ["grade"]
 
 
@@ -232,7 +253,7 @@ def test_every_example_in_the_openapi_file_works(server):
             answer(server, path, json.dumps(bodies["application/json"]["example"]), **params)
             answer(server, path, bodies["text/csv"]["example"], **params)
             tried += 1
-    assert tried == 3
+    assert tried == 5
 
 
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, tmp_path):
@@ -248,7 +269,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, t
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0 and "Tested: 8" in done.stdout, done.stdout[-5000:] + done.stderr
+    assert done.returncode == 0 and "Tested: 11" in done.stdout, done.stdout[-5000:] + done.stderr
 
 
 def test_metrics_count_rows_and_show_the_latest_situation(server, flows):

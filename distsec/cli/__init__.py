@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import distsec
-from distsec.cli import assess, demo, evaluate, grade, predict, serve, tune
+from distsec.cli import assess, demo, evaluate, grade, predict, serve, train, tune
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -18,6 +18,7 @@ app = typer.Typer(
 for _command in (
     demo.demo,
     tune.tune,
+    train.train,
     predict.predict,
     evaluate.evaluate,
     assess.assess,

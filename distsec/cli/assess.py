@@ -43,7 +43,7 @@ def show_windows(result: Result, most: int = 20) -> None:
                 str(window["start"]),
                 f"{window['flows']:,}",
                 f"{window['situation']:.2f}",
-                f"{window['low']:.2f}-{window['high']:.2f}",
+                "-" if window["low"] is None else f"{window['low']:.2f}-{window['high']:.2f}",
                 window["level"] + " (thin)" * window["thin"],
                 f"{window['threat_load']:,.0f}",
                 *(entry["source"] for entry in window["top_sources"][:1]),

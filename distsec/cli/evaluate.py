@@ -15,6 +15,15 @@ def evaluate(
     run(lambda **options: distsec.evaluate(**options), _show, locals())
 
 
+def figures_row(name: str, of: Result) -> list[str]:
+    return [name, share(of["accuracy"]), share(of["macro_f1"])]
+
+
+def interval_row(test: Result) -> list[str]:
+    spans = [test[f"{key}_interval"] for key in ("accuracy", "macro_f1")]
+    return ["Test: 90% interval", *(f"{low:.3f}-{high:.3f}" for low, high in spans)]
+
+
 def show_classes(figures: Result) -> None:
     table(
         ["Class", "Rows", "Precision", "Recall", "F1", "False alarms"],
@@ -28,10 +37,9 @@ def show_classes(figures: Result) -> None:
             for name, each in figures["per_class"].items()
         ],
     )
-    say(
-        f"False-alarm rate {share(figures['false_alarm_rate'])}; "
-        f"attacks detected {share(figures['detection_rate'])}."
-    )
+    alarms, detected = figures["false_alarm_rate"], figures["detection_rate"]
+    if (alarms, detected) != (None, None):
+        say(f"False-alarm rate {share(alarms)}; attacks detected {share(detected)}.")
 
 
 def _show(result: Result) -> None:

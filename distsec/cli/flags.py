@@ -10,9 +10,13 @@ def option(metavar: str, text: str, panel: str | None = None) -> Any:
 
 
 DATA_PANEL, SCALE_PANEL = "Columns", "Situation scale"
+RESUME_HINT = "Interrupted. To continue, repeat the command with --resume and no --overwrite."
 
 Model = Annotated[str, typer.Argument(help="A run folder, or the model folder in it.")]
 Data = Annotated[list[str], typer.Argument(help="CSV or Parquet files of flows.")]
+Out = Annotated[str, option("DIR", "The run folder to write.")]
+Test = Annotated[str | None, option("FILE", "Test on this file, not on a fifth of DATA.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of tables.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run that --out holds.")]
 Seed = Annotated[int | None, option("S", "Seed of every random choice. Default: 0.")]
@@ -25,6 +29,13 @@ Label = Annotated[
 ]
 BlankClass = Annotated[
     str | None, option("CLASS", "The class that a blank label means.", DATA_PANEL)
+]
+Drop = Annotated[list[str] | None, option("COL", "Leave a column out.", DATA_PANEL)]
+Keep = Annotated[
+    list[str] | None, option("COL", "Use a column that is dropped by default.", DATA_PANEL)
+]
+Categorical = Annotated[
+    list[str] | None, option("COL", "Read a column's numbers as categories.", DATA_PANEL)
 ]
 Time = Annotated[str | None, option("COL", "The time column. Default: found.", DATA_PANEL)]
 Source = Annotated[str | None, option("COL", "The source host column. Default: found.", DATA_PANEL)]

@@ -28,13 +28,13 @@ def with_progress(work: Callable[..., Mapping[str, Any]]) -> Callable[..., Mappi
     return shown
 
 
-def _count(done: int, total: int | None) -> str:
-    return f"Trial {done}/{total}" if total else f"Trial {done}"
+def _count(unit: str, done: int, total: int | None) -> str:
+    return f"{unit} {done}/{total}" if total else f"{unit} {done}"
 
 
 class _Lines(Progress):
     def __init__(self) -> None:
-        self._screen, self._best = console(stderr=True), ""
+        self._screen, self._shown = console(stderr=True), ("", 0)
 
     def say(self, message: str) -> None:
         self._screen.print(printable(message), soft_wrap=True)
@@ -42,10 +42,11 @@ class _Lines(Progress):
     def stage(self, name: str) -> None:
         self.say(f"{name}...")
 
-    def trials(self, done: int, total: int | None, best: str) -> None:
-        if done and (best != self._best or done % 10 == 0 or done == total):
-            self.say(f"{_count(done, total)}  {best}")
-        self._best = best
+    def count(self, unit: str, done: int, total: int | None, best: str = "") -> None:
+        tenth = 10 * done // total if total else done // 10
+        if done and (best, tenth) != self._shown:
+            self.say(f"{_count(unit, done, total)}  {best}".rstrip())
+        self._shown = best, tenth
 
 
 class _Bar(Progress):
@@ -60,6 +61,6 @@ class _Bar(Progress):
         self._bar.remove_task(self._task)
         self._task = self._bar.add_task(name, total=None, best="")
 
-    def trials(self, done: int, total: int | None, best: str) -> None:
-        text = _count(done, total)
+    def count(self, unit: str, done: int, total: int | None, best: str = "") -> None:
+        text = _count(unit, done, total)
         self._bar.update(self._task, description=text, completed=done, total=total, best=best)

@@ -5,8 +5,8 @@ import typer
 import distsec
 from distsec.cli import flags
 from distsec.cli.console import Result, run, say, share, table
-from distsec.cli.evaluate import show_classes
-from distsec.cli.flags import DATA_PANEL, option
+from distsec.cli.evaluate import figures_row, interval_row, show_classes
+from distsec.cli.flags import option
 from distsec.cli.progress import with_progress
 
 _SEARCH = "Search"
@@ -14,20 +14,14 @@ _SEARCH = "Search"
 
 def tune(
     data: flags.Data,
-    out: Annotated[str, option("DIR", "The run folder to write.")],
-    test: Annotated[
-        str | None, option("FILE", "Test on this file, not on a fifth of DATA.")
-    ] = None,
+    out: flags.Out,
+    test: flags.Test = None,
     split: Annotated[str | None, option("rows|time|host", "How to split. Default: rows.")] = None,
     label: flags.Label = None,
     blank_class: flags.BlankClass = None,
-    drop: Annotated[list[str] | None, option("COL", "Leave a column out.", DATA_PANEL)] = None,
-    keep: Annotated[
-        list[str] | None, option("COL", "Use a column that is dropped by default.", DATA_PANEL)
-    ] = None,
-    categorical: Annotated[
-        list[str] | None, option("COL", "Read a column's numbers as categories.", DATA_PANEL)
-    ] = None,
+    drop: flags.Drop = None,
+    keep: flags.Keep = None,
+    categorical: flags.Categorical = None,
     time: flags.Time = None,
     date_order: flags.DateOrder = None,
     source: flags.Source = None,
@@ -61,7 +55,7 @@ def tune(
     ] = None,
     seed: flags.Seed = None,
     address: flags.Address = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")] = False,
+    resume: flags.Resume = False,
     overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> None:
@@ -70,7 +64,7 @@ def tune(
         with_progress(lambda **options: distsec.tune(**options)),
         show_tuned,
         locals(),
-        interrupted="Interrupted. Add --resume to the same command to continue.",
+        interrupted=flags.RESUME_HINT,
     )
 
 
@@ -82,18 +76,13 @@ def show_tuned(result: Result) -> None:
     say(f"Columns: {len(result['columns'])} used; dropped: {dropped or 'none'}.")
     say(f"Features: {len(features['kept'])}, by the route {features['route']!r}.")
     say("")
-
-    def figures(name: str, of: Result) -> list[str]:
-        return [name, share(of["accuracy"]), share(of["macro_f1"])]
-
-    spans = [test[f"{key}_interval"] for key in ("accuracy", "macro_f1")]
     table(
         ["", "Accuracy", "Macro-F1"],
         [
-            figures(f"Validation: best one column ({column['column']})", column),
-            figures("Validation: model", result["validation"]),
-            figures(f"Test: model ({test['rows']:,} {kind}rows)", test),
-            ["Test: 90% interval", *(f"{low:.3f}-{high:.3f}" for low, high in spans)],
+            figures_row(f"Validation: best one column ({column['column']})", column),
+            figures_row("Validation: model", result["validation"]),
+            figures_row(f"Test: model ({test['rows']:,} {kind}rows)", test),
+            interval_row(test),
             ["Test: ceiling of any classifier", share(test["ceiling"]), ""],
         ],
     )

@@ -7,7 +7,7 @@ from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants, services, worker
+from ray._private import ray_constants, services, state, utils, worker
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 
@@ -37,6 +37,12 @@ def errors_to(logger: Logger) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def without_sigterm_handler() -> Iterator[None]:
+    with patch.object(utils, "set_sigterm_handler"):
+        yield
+
+
 def forget_token() -> None:
     """Make Ray read ``RAY_AUTH_TOKEN`` again; it keeps the first one that it sees."""
     AuthenticationTokenLoader.instance().reset_cache()
@@ -48,3 +54,8 @@ def node_process_ids() -> list[int]:
     if node is None:
         return []
     return [info.process.pid for infos in node.all_processes.values() for info in infos]
+
+
+def free_resources() -> list[dict[str, float]]:
+    """What each live node has that no task or actor holds."""
+    return list(state.available_resources_per_node().values())

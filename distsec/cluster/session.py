@@ -10,6 +10,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from types import FrameType
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -47,8 +48,11 @@ def ray_session(address: str | None = None, *, log_file: str | None = None) -> I
 
 def is_private(address: str | None) -> bool:
     """Whether ``ray_session`` would start a Ray of its own."""
-    connected = "ray" in sys.modules and sys.modules["ray"].is_initialized()
-    return _chosen(address) == "local" and not connected
+    return _chosen(address) == "local" and not is_connected()
+
+
+def is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
 def _chosen(address: str | None) -> str:
@@ -127,10 +131,39 @@ def _init(**options: Any) -> None:
     """``ray.init``, leaving a SIGTERM handler of the caller's in place."""
     import ray
 
-    handler = signal.getsignal(signal.SIGTERM)
-    ray.init(log_to_driver=False, **options)
-    if callable(handler) and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, handler)
+    from distsec.cluster import ray_private
+
+    with ExitStack() as stack:
+        if callable(signal.getsignal(signal.SIGTERM)):
+            stack.enter_context(ray_private.without_sigterm_handler())
+        stack.enter_context(_first_signal_deferred())
+        ray.init(log_to_driver=False, **options)
+
+
+@contextmanager
+def _first_signal_deferred() -> Iterator[None]:
+    """Python drops an exception that a handler raises during a fork, and Ray forks often."""
+    on_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if on_main else ()
+    before: dict[int, Any] = {
+        n: handler for n in numbers if callable(handler := signal.getsignal(n))
+    }
+    caught: list[int] = []
+
+    def defer(number: int, frame: FrameType | None) -> None:
+        caught.append(number)
+        if len(caught) > 1:
+            before[number](number, frame)
+
+    for number in before:
+        signal.signal(number, defer)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if caught:
+            before[caught[0]](caught[0], None)
 
 
 def _loopback_past_proxies() -> dict[str, str]:
@@ -170,6 +203,9 @@ def _joined(address: str) -> Iterator[None]:
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         ray.shutdown()
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
+    except KeyboardInterrupt:
+        ray.shutdown()
+        raise
     try:
         yield
     finally:
@@ -204,7 +240,7 @@ def _ray_log(file: str | None) -> Iterator[None]:
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     # Tune misses a result file for each trial; those files are switched off on purpose.
     handler.addFilter(lambda record: "Failed to fetch metrics" not in record.getMessage())
-    loggers = [logging.getLogger(name) for name in ("ray", "ray.serve")]
+    loggers = [logging.getLogger(name) for name in ("ray", "ray.serve", "ray.train")]
     before = [(logger.handlers, logger.propagate) for logger in loggers]
     for logger in loggers:
         logger.handlers, logger.propagate = [handler], False

@@ -1,4 +1,4 @@
-"""The model folder: a versioned manifest, and text files that it lists with their hashes."""
+"""The model folder: a versioned manifest, and the files that it lists with their hashes."""
 
 import hashlib
 import json
@@ -37,15 +37,34 @@ class Stored(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class Guarantee(Stored):
+    """Differential privacy for the whole model folder, with what it takes to check the sum."""
+
+    epsilon: float
+    delta: float
+    neighbours: Literal["add or remove one row"] = "add or remove one row"
+    accountant: Literal["prv"] = "prv"
+    rows: int
+    """The declared or noisy number of training rows."""
+    count_epsilon: float
+    """The part of epsilon that the noisy count took; 0 for a declared one."""
+    scaling_noise_multiplier: float | None
+    """Of the one Gaussian release of the inputs' means and spreads, if there was one."""
+    noise_multiplier: float
+    sample_rate: float
+    steps: int
+    clip: float
+
+
 class Manifest(Stored):
     format_version: int = FORMAT_VERSION
-    kind: Literal["situation", "grade"]
+    kind: Literal["situation", "grade", "image"]
     written_by: str = ""
     inputs: Schema
     label: str = ""
     """The column that the model learned: classes, or expert scores."""
     classes: list[str] = []
-    privacy: None = None
+    privacy: Guarantee | None = None
     """The privacy guarantee; None if the model has none."""
     synthetic: bool = False
     """Whether the model was trained on generated data."""
@@ -86,7 +105,7 @@ def read_model(place: Location) -> tuple[Manifest, dict[str, bytes]]:
     if not (folder / _MANIFEST).exists():
         raise InputError(
             f"{folder} holds no model: {_MANIFEST} is missing. If its run was interrupted, "
-            "finish it with `distsec tune --resume`."
+            "finish it with --resume."
         )
     manifest = _read_manifest(folder)
     files = {}

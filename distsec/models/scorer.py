@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 import numpy as np
+import pyarrow as pa
 
 
 class Scores(NamedTuple):
@@ -10,6 +11,12 @@ class Scores(NamedTuple):
     """Rows by classes."""
     predictions: np.ndarray
     """Each row's class index under the model's decision rule, which need not be the likeliest."""
+
+    def to_table(self, classes: list[str]) -> pa.Table:
+        return pa.table(
+            [pa.array(classes).take(self.predictions), *self.probabilities.T],
+            names=["prediction", *(f"p_{name}" for name in classes)],
+        )
 
 
 class Scorer(Protocol):
@@ -20,3 +27,6 @@ class Scorer(Protocol):
 
     def score(self, x: np.ndarray) -> Scores:
         """``x`` holds rows as the manifest's ``inputs`` encode them."""
+
+    def to_files(self) -> dict[str, bytes]:
+        """Its part of a model folder."""

@@ -44,9 +44,10 @@ def timeline_plot(assessment: Mapping[str, Any]) -> Markup:
         top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[2.3, 1, 1.2])
         highest = max(assessment["impacts"].values())
         _level_bands(top, assessment["levels"], highest)
-        top.fill_between(
-            x, series("low"), series("high"), color=BLUE, alpha=0.25, lw=0, label="90% interval"
-        )
+        if windows[0]["low"] is not None:
+            top.fill_between(
+                x, series("low"), series("high"), color=BLUE, alpha=0.25, lw=0, label="90% interval"
+            )
         top.plot(x, series("situation"), color=BLUE, lw=1.5, label="estimate")
         if "true" in windows[0]:
             top.plot(x, series("true"), color=INK, lw=0.9, ls=":", label="from the true classes")
@@ -97,6 +98,15 @@ def convergence_plot(result: Mapping[str, Any]) -> Markup:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set(xlabel="Trial", ylabel="Validation objective")
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.2)
+        return to_svg(figure)
+
+
+def loss_plot(losses: Sequence[Sequence[float]]) -> Markup:
+    with new_figure(2.6) as figure:
+        axes = figure.subplots()
+        axes.plot(*zip(*losses, strict=True), color=BLUE, marker="." if len(losses) < 30 else "")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set(xlabel="Step", ylabel="Training loss", xlim=(0, None), ylim=(0, None))
         return to_svg(figure)
 
 

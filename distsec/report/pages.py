@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from distsec.report import grade_plots
-from distsec.report.flow_plots import LEVEL_COLOURS, convergence_plot, timeline_plot
+from distsec.report.flow_plots import LEVEL_COLOURS, convergence_plot, loss_plot, timeline_plot
 from distsec.situation.scale import LEVELS
 from distsec.situation.windows import THIN
 
@@ -27,6 +27,7 @@ _TEMPLATES.filters.update(
 _TEMPLATES.globals.update(
     timeline_plot=timeline_plot,
     convergence_plot=convergence_plot,
+    loss_plot=loss_plot,
     level_colours=dict(zip(LEVELS, LEVEL_COLOURS, strict=True)),
     thin=THIN,
 )
@@ -34,6 +35,10 @@ _TEMPLATES.globals.update(
 
 def tune_page(result: Mapping[str, Any]) -> str:
     return _TEMPLATES.get_template("tune.html").render(r=result)
+
+
+def train_page(result: Mapping[str, Any]) -> str:
+    return _TEMPLATES.get_template("train.html").render(r=result)
 
 
 def assess_page(result: Mapping[str, Any]) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -16,18 +16,32 @@ from distsec.storage import Location
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("distsec", "ray", "lightgbm", "numpy", "pyarrow", "scikit-learn", "numba")
+_DEEP_LIBRARIES = ("torch", "opacus")
 # What a run replaces, the mark of a finished run first. Nothing else is ever removed.
 _OWN = (
     "run.json",
     "config.json",
+    "checkpoint.safetensors",
     "journal.jsonl",
+    "ledger.jsonl",
     "model",
     "metrics.json",
     "report.html",
     "split.csv",
     "windows.csv",
     "ranking.csv",
+    "CONFIDENTIAL.txt",
 )
+_FREE_ON_RESUME = {
+    *("data", "test", "out", "resume", "overwrite", "address"),
+    *("threats", "levels", "benign"),
+}
+_CONFIDENTIAL = """\
+This is a private run. Its guarantee covers the folder model/ and nothing else.
+
+Share model/ alone. The report, metrics, configuration, ledger, checkpoint and log are
+confidential: they hold figures and hashes taken from the data without noise.
+"""
 
 
 class RunFolder:
@@ -43,8 +57,14 @@ class RunFolder:
     def report(self) -> Location:
         return self.root / "report.html"
 
+    @property
+    def ray_log(self) -> str | None:
+        return (self.root / "ray.log").path if self.root.is_local else None
+
     def check(self, *, overwrite: bool, resume: bool = False) -> None:
         """Refuse, before any work, a folder that the run would not be allowed to write."""
+        if resume and overwrite:
+            raise InputError("Pass --resume or --overwrite, not both.")
         if self.root.exists() and not self.root.is_folder():
             raise InputError(f"--out {self.root} is a file. Name a folder.")
         present = [name for name in _OWN if (self.root / name).exists()]
@@ -64,7 +84,7 @@ class RunFolder:
             raise InputError(
                 f"{self.root} holds a finished run. Choose another --out, or pass --overwrite."
             )
-        if "journal.jsonl" in present:
+        if {"journal.jsonl", "ledger.jsonl"} & set(present):
             raise InputError(
                 f"{self.root} holds an unfinished run. Pass --resume to continue it, or "
                 "--overwrite to start again."
@@ -78,6 +98,27 @@ class RunFolder:
         except ValueError:
             return {}
         return document if isinstance(document, dict) and "versions" in document else {}
+
+    def require_same_run(
+        self, options: Mapping[str, Any], inputs: Sequence[Mapping[str, str]], free: Set[str]
+    ) -> None:
+        """Refuse to resume with other data, or with other options than the ``free`` ones."""
+        recorded = self.recorded()
+        same = [file["sha256"] for file in recorded["inputs"]] == [f["sha256"] for f in inputs]
+        # A file that moved from the data to --test would have been trained on.
+        if not same or len(recorded["options"]["data"]) != len(options["data"]):
+            raise InputError(
+                f"Cannot resume {self.root}: the data is not what the run began with. Give the "
+                "same files, or start again with --overwrite."
+            )
+        for name, value in options.items():
+            before = recorded["options"].get(name)
+            if before != value and name not in _FREE_ON_RESUME | free:
+                raise InputError(
+                    f"Cannot resume {self.root}: it began with {_as_flag(name, before)}, not "
+                    f"{_as_flag(name, value)}. Repeat the first command's options, or start "
+                    "again with --overwrite."
+                )
 
     def metrics(self) -> dict[str, Any]:
         return json.loads((self.root / "metrics.json").read_bytes())
@@ -101,23 +142,35 @@ class RunFolder:
         finally:
             lock.release()
 
-    def begin(self, options: Mapping[str, Any], inputs: Sequence[Any], *, fresh: bool) -> None:
+    def begin(
+        self,
+        options: Mapping[str, Any],
+        inputs: Sequence[Any],
+        *,
+        fresh: bool,
+        confidential: bool = False,
+    ) -> None:
         """Record what is being run. ``fresh`` first removes what an earlier run left.
 
-        An earlier model stays until a new one is ready to take its place.
+        An earlier model stays until a new one is ready to take its place, unless it could be
+        mistaken for the result of a private run.
         """
         for name in _OWN if fresh else ():
-            if name not in ("config.json", "model"):
+            if name != "config.json" and (name != "model" or confidential):
                 (self.root / name).remove()
-        versions = {name: version(name) for name in _LIBRARIES}
+        libraries = _LIBRARIES + _DEEP_LIBRARIES * (self.command == "train")
+        versions = {name: version(name) for name in libraries}
         (self.root / "config.json").write_json(
             {
+                **({"confidential": True} if confidential else {}),
                 "command": self.command,
                 "options": options,
                 "inputs": inputs,
                 "versions": {"python": platform.python_version(), **versions},
             }
         )
+        if confidential:
+            (self.root / "CONFIDENTIAL.txt").write_bytes(_CONFIDENTIAL.encode())
 
     def journal(self) -> Journal:
         return Journal(self.root / "journal.jsonl")
@@ -132,6 +185,15 @@ class RunFolder:
                 "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             }
         )
+
+
+def _as_flag(name: str, value: Any) -> str:
+    flag = "--" + name.replace("_", "-")
+    if value is None or value is False or value == []:
+        return f"no {flag}"
+    if value is True:
+        return flag
+    return f"{flag} {','.join(value) if isinstance(value, list) else value}"
 
 
 def fingerprints(uris: Sequence[str]) -> list[dict[str, str]]:

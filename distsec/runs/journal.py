@@ -12,8 +12,8 @@ from distsec.storage import Location
 class Journal:
     """Each entry has a ``kind``. An entry is on disk when ``append`` returns."""
 
-    def __init__(self, file: Location) -> None:
-        self._file = file
+    def __init__(self, file: Location, *, mendable: bool = True) -> None:
+        self._file, self._mendable = file, mendable
         content = file.read_bytes() if file.exists() else b""
         # What follows the last line end is an entry that a kill cut short.
         self._content = bytearray(content[: content.rfind(b"\n") + 1])
@@ -42,7 +42,7 @@ class Journal:
             entry = json.loads(line)
             return {"kind": entry["kind"], "value": entry["value"]}
         except (ValueError, KeyError, TypeError) as error:
+            mend = "Remove that line, or start" if self._mendable else "Start"
             raise InputError(
-                f"{self._file}, line {number} is damaged. Remove that line, or start again with "
-                "--overwrite."
+                f"{self._file}, line {number} is damaged. {mend} again with --overwrite."
             ) from error

@@ -19,7 +19,7 @@ def describe(answers: Answers) -> dict[str, Any]:
             for column in manifest.inputs.columns
         ],
         "classes": manifest.classes,
-        "privacy": manifest.privacy,
+        "privacy": manifest.privacy and manifest.privacy.model_dump(),
         "synthetic": manifest.synthetic,
         "written_by": manifest.written_by,
         "limits": {"bytes": limits.MAX_BODY, "rows": answers.most_rows},

@@ -49,6 +49,7 @@ def _array(items: Document) -> Document:
     return {"type": "array", "items": items}
 
 
+_NUMBER_OR_NULL = {"type": ["number", "null"]}
 _BY_CLASS = {"type": "object", "additionalProperties": _NUMBER}
 _RESULTS = {
     "predict": {"predictions": _array(_object(prediction=_TEXT, probabilities=_BY_CLASS))},
@@ -57,7 +58,8 @@ _RESULTS = {
             _object(
                 start={"type": ["string", "integer"]},
                 flows=_COUNT,
-                **dict.fromkeys(("situation", "low", "high", "threat_load"), _NUMBER),
+                **dict.fromkeys(("situation", "threat_load"), _NUMBER),
+                **dict.fromkeys(("low", "high"), _NUMBER_OR_NULL),
                 level=_TEXT,
                 thin={"type": "boolean"},
                 shares=_BY_CLASS,
@@ -139,7 +141,9 @@ def _post(model: Document, route: str) -> Document:
 def _cell(column: Document, route: str) -> Document:
     if column["kind"] == "category":
         return {"type": ["string", "null"], "examples": column["categories"][:20]}
-    return _NUMBER if route == "grade" else {"type": ["number", "null"]}
+    if column["kind"] != "number":
+        return {"type": ["number", "string", "null"]}
+    return _NUMBER if route == "grade" else _NUMBER_OR_NULL
 
 
 def _responses(content: Document, *errors: str) -> Document:

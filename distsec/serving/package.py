@@ -5,7 +5,9 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from distsec.errors import InputError
 from distsec.models.folder import Manifest, read_model
+from distsec.serving.routes import ROUTES
 from distsec.storage import Location
 from distsec.workflows.load import assemble
 
@@ -23,6 +25,8 @@ class Package:
     def read(cls, uri: str) -> Self:
         """Refuses a folder that is damaged or whose parts do not fit."""
         manifest, files = read_model(Location.of(uri))
+        if manifest.kind not in ROUTES:
+            raise InputError(f"{uri} holds an {manifest.kind} model, which has no endpoint.")
         assemble(manifest, files, uri)
         packed = {n: (len(c), pa.compress(c, "zstd", asbytes=True)) for n, c in files.items()}
         return cls(manifest, packed)

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from distsec.situation.estimator import Cells, ShareEstimator, embed
+from distsec.situation.scale import Scale
 
 COVERAGE = 0.9
 _MOST_CELLS = 128
@@ -36,6 +37,13 @@ class HeldOut:
 
     def take(self, rows: np.ndarray) -> "HeldOut":
         return HeldOut(self.probabilities[rows], self.y[rows], self.fold[rows])
+
+
+def calibrate(held: HeldOut, scale: Scale, classes: Sequence[str], seed: int) -> ShareEstimator:
+    """While the benign class is unclear, the commonest stands in for sizing the intervals."""
+    commonest = classes[int(np.bincount(held.y).argmax())]
+    sizing = scale if scale.is_complete else scale.model_copy(update={"benign": commonest})
+    return fit_estimator(held, sizing.impacts(classes), seed)
 
 
 def fit_estimator(held: HeldOut, impacts: np.ndarray, seed: int) -> ShareEstimator:

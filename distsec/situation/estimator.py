@@ -13,7 +13,7 @@ Shapes: W windows, C cells, K classes, M mixes, S sources of error.
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import expit, logsumexp, softmax, xlogy
@@ -51,6 +51,22 @@ class Posterior(NamedTuple):
     """For each source of error, the variance that it adds, up to a factor."""
 
 
+class Estimate(NamedTuple):
+    shares_WK: np.ndarray
+    impact_WC: np.ndarray
+    half_width_W: np.ndarray | None
+    """Of the situation value's 90% interval, if there is one."""
+
+
+class Estimator(Protocol):
+    @property
+    def cell_count(self) -> int: ...
+
+    def cells_of(self, probabilities: np.ndarray) -> np.ndarray: ...
+
+    def estimate(self, counts_WC: np.ndarray, impacts_K: np.ndarray) -> Estimate: ...
+
+
 class ShareEstimator(Stored):
     cells: Cells
     prior: Array
@@ -59,6 +75,17 @@ class ShareEstimator(Stored):
     mixes: Array
     spread: Array
     """The factor for each source of error that makes 90% intervals."""
+
+    @property
+    def cell_count(self) -> int:
+        return self.rates.shape[1]
+
+    def cells_of(self, probabilities: np.ndarray) -> np.ndarray:
+        return self.cells.of(probabilities)
+
+    def estimate(self, counts_WC: np.ndarray, impacts_K: np.ndarray) -> Estimate:
+        posterior = self.posterior(counts_WC, impacts_K)
+        return Estimate(posterior.shares_WK, posterior.impact_WC, self.half_width(posterior))
 
     def half_width(self, posterior: Posterior) -> np.ndarray:
         return np.sqrt(posterior.variances_WS @ self.spread)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from distsec.errors import InputError
-from distsec.situation.estimator import ShareEstimator
+from distsec.situation.estimator import Estimator
 from distsec.situation.scale import Scale
 
 THIN = 30
@@ -93,7 +93,7 @@ def assess_windows(
     counts: pd.DataFrame,
     window: Window,
     classes: Sequence[str],
-    estimator: ShareEstimator,
+    estimator: Estimator,
     scale: Scale,
     *,
     grouped: bool = False,
@@ -106,15 +106,16 @@ def assess_windows(
         rows = slice(*np.searchsorted(number, [first, first + _CHUNK]))
         chunk, at = counts.iloc[rows], number[rows] - first
         cell, flows = chunk["cell"].to_numpy(), chunk["flows"].to_numpy()
-        dense = np.zeros((at[-1] + 1, estimator.rates.shape[1]))
+        dense = np.zeros((at[-1] + 1, estimator.cell_count))
         np.add.at(dense, (at, cell), flows)
-        posterior = estimator.posterior(dense, impacts)
-        values = np.clip(posterior.shares_WK @ impacts, impacts.min(), impacts.max())
-        half = estimator.half_width(posterior)
-        # Bounds round outward, so that a window of pure benign traffic holds exactly 1.
-        low = np.maximum(np.floor((values - half) * 1000) / 1000, impacts.min())
-        high = np.minimum(np.ceil((values + half) * 1000) / 1000, impacts.max())
-        sources = _top_sources(at, chunk["source"], flows, posterior.impact_WC[at, cell])
+        estimate = estimator.estimate(dense, impacts)
+        values = np.clip(estimate.shares_WK @ impacts, impacts.min(), impacts.max())
+        low = high = [None] * len(values)
+        if (half := estimate.half_width_W) is not None:
+            # Bounds round outward, so that a window of pure benign traffic holds exactly 1.
+            low = np.maximum(np.floor((values - half) * 1000) / 1000, impacts.min()).tolist()
+            high = np.minimum(np.ceil((values + half) * 1000) / 1000, impacts.max()).tolist()
+        sources = _top_sources(at, chunk["source"], flows, estimate.impact_WC[at, cell])
         heads = chunk.iloc[np.flatnonzero(np.diff(at, prepend=-1))]
         described = zip(heads["window"].tolist(), heads["group"], scale.levels(values), strict=True)
         for i, (index, group, level) in enumerate(described):
@@ -125,12 +126,12 @@ def assess_windows(
                     **({"by": group} if grouped else {}),
                     "flows": size,
                     "situation": float(values[i]),
-                    "low": float(low[i]),
-                    "high": float(high[i]),
+                    "low": low[i],
+                    "high": high[i],
                     "level": level,
                     "threat_load": float(size * (values[i] - 1)),
                     "thin": size < THIN,
-                    "shares": dict(zip(classes, posterior.shares_WK[i].tolist(), strict=True)),
+                    "shares": dict(zip(classes, estimate.shares_WK[i].tolist(), strict=True)),
                     "top_sources": sources.get(i, []),
                 }
             )

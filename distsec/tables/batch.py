@@ -71,6 +71,8 @@ class Batch:
     """The decimal mark of numbers held as text; None where the file does not show it."""
     point_unclear: bool = False
     """Whether 1.250 may mean 1250."""
+    encoding: str | None = None
+    """Of a text file."""
 
     @classmethod
     def of(cls, rows: object, origin: str = "the table") -> "Batch":
@@ -110,6 +112,22 @@ class Batch:
             return self
         return replace(self, table=self.table.filter(keep), positions=self.positions[keep])
 
+    def named(self, given: Iterable[str], option: str) -> set[str]:
+        """The columns that an option names. ``a,b`` is two columns unless one has that name."""
+        return {
+            self.resolve(name, option)
+            for text in given
+            for name in ([text] if find_name(text, self.names) else text.split(","))
+        }
+
     def cell(self, row: int, column: str) -> str:
         """Where a cell is, for a message."""
         return f"{self.origin}, {self.unit} {self.positions[row]}, column {column!r}"
+
+
+def take_rows(batches: Sequence[Batch], keep: np.ndarray) -> list[Batch]:
+    """``keep`` has an entry for each row of all the batches."""
+    pieces = np.split(keep, np.cumsum([len(batch) for batch in batches])[:-1])
+    return [
+        batch.filter(piece) for batch, piece in zip(batches, pieces, strict=True) if piece.any()
+    ]

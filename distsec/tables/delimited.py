@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import zip_longest
@@ -38,7 +39,7 @@ def read_delimited(source: Source) -> Iterator[Batch]:
         line = layout.header_line + 1
         while True:
             table, lines = _parse(block, names, layout, origin, line)
-            batch = Batch(table, origin, lines, "line", layout.decimal, unclear)
+            batch = Batch(table, origin, lines, "line", layout.decimal, unclear, text.encoding)
             blank = _rows_equal_to(table, [""] * len(names))
             yield batch.filter(~(blank | _rows_equal_to(table, layout.header)))
             line += block.count("\n")
@@ -107,7 +108,7 @@ def _parse(
     """A block as a table, and the line on which each row starts."""
     line_count = block.count("\n") + (not block.endswith("\n"))
     # Arrow is fast, but tells neither lines nor where a quote after a space begins.
-    if f'{layout.separator} "' not in block:
+    if not _has_spaced_quote(block, layout.separator):
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(block.encode()),
@@ -120,6 +121,11 @@ def _parse(
         except pa.ArrowInvalid:
             pass
     return _parse_by_line(block, names, layout, origin, line)
+
+
+def _has_spaced_quote(block: str, separator: str) -> bool:
+    start = f"(^|{re.escape(separator)})"
+    return ' "' in block and bool(re.search(f'{start} +"', block, re.MULTILINE))
 
 
 def _parse_by_line(

@@ -1,5 +1,6 @@
 """Class names: one spelling for each, and which one is benign."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from distsec.errors import InputError, listing
 from distsec.tables.batch import Batch, find_name, name_key
-from distsec.tables.values import MISSING, Words, words
+from distsec.tables.values import MISSING, Words, tidy, words
 
-MAX_CLASSES = 100
+MAX_CLASSES, MAX_DECLARED = 100, 1000
 _NO_CLASS = MISSING - {"none"}  # An attack column may well say "none".
 _BENIGN = {"normal", "benign", "legit", "legitimate", "clean", "none", "no_attack", "not_attack"}
 
@@ -34,7 +35,12 @@ def find_benign(classes: Sequence[str], given: str | None = None) -> str | None:
     return next(filter(is_benign_name, classes), None)
 
 
-def find_benign_flag(classes: Sequence[str], column: str) -> str | None:
+def benign_of(classes: Sequence[str], column: str) -> str | None:
+    """The benign class, if its name or the name of its column shows it."""
+    return find_benign(classes) or _find_benign_flag(classes, column)
+
+
+def _find_benign_flag(classes: Sequence[str], column: str) -> str | None:
     """The benign value of a yes-or-no label: no, unless the column asks "is it benign?"."""
     keys = {name_key(name): name for name in classes}
     for no, yes in (("0", "1"), ("false", "true"), ("no", "yes")):
@@ -71,6 +77,22 @@ def read_classes(
     index = {key: classes.index(name) for key, name in by_key.items()} | {"": -1}
     codes = [np.array([index[_merged_key(w)] for w in part.distinct])[part.index] for part in cells]
     return classes, np.concatenate(codes)
+
+
+def declared_classes(given: Sequence[str]) -> list[str]:
+    """The classes that ``--classes`` lists, between commas. 0-9 stands for ten."""
+    classes: list[str] = []
+    for name in (tidy(name, _NO_CLASS) for text in given for name in text.split(",")):
+        if span := re.fullmatch(r"(\d{1,3})-(\d{1,3})", name):
+            classes += map(str, range(int(span[1]), int(span[2]) + 1))
+        elif name:
+            classes.append(name)
+    counts = Counter(map(_merged_key, classes))
+    if twice := [name for name in classes if counts[_merged_key(name)] > 1]:
+        raise InputError(f"--classes names one class more than once: {listing(twice)}.")
+    if not 2 <= len(classes) <= MAX_DECLARED:
+        raise InputError(f"--classes must list from 2 to {MAX_DECLARED:,} classes, as in A,B,C.")
+    return classes
 
 
 def _merged_key(name: str) -> str:

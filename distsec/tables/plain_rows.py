@@ -1,12 +1,21 @@
 """A short cut from JSON to a model's matrix, for rows that need no interpreting."""
 
+from collections.abc import Callable
 from operator import attrgetter
 
 import msgspec
 import numpy as np
 
-from distsec.tables.schema import LARGEST, Schema
-from distsec.tables.values import tidy
+from distsec.tables.hashed import number_in
+from distsec.tables.schema import Column, Schema
+from distsec.tables.values import LARGEST, tidy
+
+_TYPES = {
+    "number": float | None,
+    "category": str | None,
+    "hashed": str | None,
+    "mixed": float | str | None,
+}
 
 
 class PlainRows:
@@ -18,9 +27,9 @@ class PlainRows:
         columns = dict(enumerate(schema.columns))
         self._width = len(columns)
         self._numeric = [j for j, column in columns.items() if column.kind == "number"]
-        self._categorical = {j: c.coder() for j, c in columns.items() if c.kind == "category"}
+        self._others = {j: _coder(c) for j, c in columns.items() if c.kind != "number"}
         self._numbers = attrgetter(*(f"c{j}" for j in self._numeric)) if self._numeric else None
-        fields = [(f"c{j}", (str if j in self._categorical else float) | None) for j in columns]
+        fields = [(f"c{j}", _TYPES[c.kind]) for j, c in columns.items()]
         try:
             row = msgspec.defstruct(
                 "Row", fields, rename={f"c{j}": c.name for j, c in columns.items()}, gc=False
@@ -42,8 +51,23 @@ class PlainRows:
         if self._numbers:
             numbers = np.array(list(map(self._numbers, rows)), dtype=np.float64)
             matrix[:, self._numeric] = numbers.reshape(len(rows), -1).clip(-LARGEST, LARGEST)
-        for j, code in self._categorical.items():
+        for j, code in self._others.items():
             cells = list(map(attrgetter(f"c{j}"), rows))
-            codes = {cell: code(tidy(cell or "")) for cell in set(cells)}
+            codes = {cell: code(cell) for cell in set(cells)}
             matrix[:, j] = list(map(codes.get, cells))
         return matrix
+
+
+def _coder(column: Column) -> Callable[[str | float | None], float]:
+    code_of_word = column.coder()
+
+    def code(cell: str | float | None) -> float:
+        if not isinstance(cell, float):
+            word = tidy(cell or "")
+            number = number_in(word, ".") if column.kind == "mixed" else None
+            if number is None:
+                return code_of_word(word)
+            cell = number
+        return min(max(cell, -LARGEST), LARGEST)
+
+    return code

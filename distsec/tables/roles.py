@@ -46,6 +46,13 @@ _OTHER_TIME = re.compile(
     r"date|ltime|(flow_)?(end|last)_?(time|ts|seen|switched)?|flow_end_(milli)?seconds"
     r"|.+_(timestamp|(first|last)_seen(_ms)?)"
 )
+_NO_FEATURES = {
+    "second label": (_CLASS, _LABEL_LIKE),
+    "row id": (_ROW_ID,),
+    "source port": (_SOURCE_PORT,),
+    "address": (_ANY_HOST,),
+    "timestamp": (_START, _OTHER_TIME),
+}
 _MAC = re.compile(r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}", re.IGNORECASE)
 _SAMPLE = 200
 
@@ -73,6 +80,18 @@ def find_class_column(batches: Sequence[Batch]) -> str:
     return max(candidates, key=lambda name: (has_benign[name], len(classes[name])))
 
 
+def class_column_by_name(batch: Batch) -> str:
+    """The one column that is named like a label. No cell is looked at."""
+    names = [name for name in batch.names if _CLASS.fullmatch(plain_name(name))]
+    names = names or [name for name in batch.names if plain_name(name) in ("target", "y")]
+    if len(names) != 1:
+        raise InputError(
+            f"The header of {batch.origin} does not show which column holds the class. Pass "
+            f"--label with one of {listing(names or batch.names, 50)}."
+        )
+    return names[0]
+
+
 def find_time_column(batch: Batch) -> str | None:
     """The column that says when a flow began."""
     names = [name for name in batch.names if _holds_anything(batch, name)]
@@ -94,21 +113,38 @@ def reason_to_drop(batches: Sequence[Batch], name: str) -> str | None:
         return "nested or binary"
     if not any(_holds_anything(batch, name) for batch in batches):
         return "empty"
-    if (
-        _CLASS.fullmatch(plain)
-        or _LABEL_LIKE.fullmatch(plain)
-        or (_PERHAPS_CLASS.fullmatch(plain) and any(map(is_benign_name, _distinct(batches, name))))
-    ):
+    if reason := _named_reason(plain):
+        return reason
+    if _PERHAPS_CLASS.fullmatch(plain) and any(map(is_benign_name, _distinct(batches, name))):
         return "second label"
-    if _ROW_ID.fullmatch(plain):
-        return "row id"
-    if _SOURCE_PORT.fullmatch(plain):
-        return "source port"
-    if _ANY_HOST.fullmatch(plain) or _holds_addresses(first, name):
+    if _holds_addresses(first, name):
         return "address"
-    if _START.fullmatch(plain) or _OTHER_TIME.fullmatch(plain) or _holds_times(first, name):
+    if _holds_times(first, name):
         return "timestamp"
     return "row id" if _identifies_rows(first, name) else None
+
+
+def reason_by_name(batch: Batch, name: str) -> str | None:
+    """Like ``reason_to_drop``, from a column's name and stored type alone."""
+    plain, stored = plain_name(name), batch.table.schema.field(name).type
+    if pa.types.is_nested(stored) or "binary" in str(stored):
+        return "nested or binary"
+    if pa.types.is_timestamp(stored) or pa.types.is_date(stored):
+        return "timestamp"
+    return "perhaps a label" if _PERHAPS_CLASS.fullmatch(plain) else _named_reason(plain)
+
+
+def _named_reason(plain: str) -> str | None:
+    for reason, patterns in _NO_FEATURES.items():
+        if any(pattern.fullmatch(plain) for pattern in patterns):
+            return reason
+    return None
+
+
+def looks_like_value(name: str, batch: Batch) -> bool:
+    """Whether a column's name is a number, an address or a time."""
+    number = any(map(str.isdigit, name)) and parse_number(name, batch.decimal or ".") is not None
+    return number or _is_address(name, batch) or looks_like_time(name)
 
 
 def plain_name(name: str) -> str:

@@ -10,11 +10,10 @@ from pydantic import BaseModel, ConfigDict
 
 from distsec.errors import InputError, listing
 from distsec.tables.batch import Batch, find_name, name_key
-from distsec.tables.values import describe_stray, numbers, try_numbers, words
+from distsec.tables.hashed import mixed_cells, word_code
+from distsec.tables.values import LARGEST, describe_stray, numbers, try_numbers, words
 
 MAX_CATEGORIES = 250
-LARGEST = 1e30
-"""Stands for Infinity: above every real measurement, and still finite as float32."""
 _CASE_MATTERS = {"history"}  # Zeek writes the originator's letters in upper case.
 
 
@@ -22,22 +21,35 @@ class Column(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str
-    kind: Literal["number", "category"]
+    kind: Literal["number", "category", "hashed", "mixed"]
+    """A hashed column holds any words. A mixed one holds numbers, words or both."""
     categories: list[str] = []
     """A category's code is its place here; "" is the missing value."""
     case_sensitive: bool = False
     gaps: float = 0.0
-    """The share of training rows in which the value was missing or an unlisted category."""
+    """The share of training rows in which the value was missing or an unlisted category.
+
+    It is 1 where that is not known.
+    """
+
+    @classmethod
+    def declared(cls, name: str, kind: Literal["number", "hashed", "mixed"]) -> "Column":
+        """A column of which nothing is taken from its cells."""
+        return cls(name=name, kind=kind, case_sensitive=name_key(name) in _CASE_MATTERS, gaps=1.0)
 
     def encode(self, batch: Batch) -> np.ndarray:
         """Numbers as they are, categories as codes, and NaN for an unseen category."""
         if self.kind == "number":
             return np.minimum(np.maximum(numbers(batch, self.name), -LARGEST), LARGEST)
+        if self.kind == "mixed":
+            return mixed_cells(batch, self.name, self.coder())
         cells = words(batch, self.name)
         return np.array(list(map(self.coder(), cells.distinct)), dtype=np.float64)[cells.index]
 
     def coder(self) -> Callable[[str], float]:
         """Gives a tidied word its code."""
+        if self.kind != "category":
+            return lambda word: word_code(self.fold(word))
         codes = {category: code for code, category in enumerate(self.categories)}
         return lambda word: codes.get(self.fold(word), np.nan)
 
@@ -66,7 +78,7 @@ class Schema(BaseModel):
         if missing:
             raise InputError(
                 f"{batch.origin} lacks the feature column{'s' * (len(missing) > 1)} "
-                f"{listing(missing)}. Give it the columns that the model is tuned on."
+                f"{listing(missing)}. Give it the columns that the model learned from."
             )
         matrix = np.empty((len(batch), len(self.columns)), order="F")
         for j, column in enumerate(self.columns):

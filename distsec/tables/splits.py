@@ -1,5 +1,7 @@
 """Splits rows into cross-validation folds and a test part, keeping identical rows together."""
 
+import hashlib
+
 import numpy as np
 import pandas as pd
 
@@ -77,6 +79,22 @@ def split_by_host(
         part[host] = emptiest = min(load, key=load.__getitem__)
         load[emptiest] += sizes[host]
     return _keep_twins_together(groups, part[codes])
+
+
+def row_hashes(rows: np.ndarray, seed: int) -> np.ndarray:
+    """A 53-bit number for each row, from the seed and that row's bytes alone."""
+    key = str(seed).encode()
+    digests = (hashlib.blake2b(row.tobytes(), digest_size=8, key=key).digest() for row in rows)
+    return (np.frombuffer(b"".join(digests), "<u8") >> np.uint64(11)).astype(np.int64)
+
+
+def split_by_hash(hashes: np.ndarray, test: float, validation: float) -> np.ndarray:
+    """About these shares of the distinct rows are held out, and the rest are ``TRAIN_ONLY``.
+
+    No row moves another, which a privacy guarantee needs and a stratified split would break.
+    """
+    place = hashes / 2**53
+    return np.select([place < test, place < test + validation], [TEST, VALIDATION], TRAIN_ONLY)
 
 
 def _keep_twins_together(groups: np.ndarray, parts: np.ndarray) -> np.ndarray:

@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 from distsec.errors import InputError
 from distsec.tables.batch import Batch
 
+LARGEST = 1e30
+"""Stands for Infinity: above every real measurement, and still finite as float32."""
 MISSING = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)"})
 _NUMERIC = (pa.float64(), pa.int64())
 _WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
@@ -54,9 +56,14 @@ def numbers(batch: Batch, name: str) -> np.ndarray:
     values, strays = try_numbers(batch, name)
     if strays.any():
         raise InputError(describe_stray(batch, name, strays) + " Mend or empty that cell.")
+    check_points(batch, name)
+    return values
+
+
+def check_points(batch: Batch, name: str) -> None:
+    """Refuse 1.250 where neither the file nor the column shows what a point means."""
     if batch.point_unclear and not any(map(_POINT_DECIMAL.fullmatch, words(batch, name).distinct)):
         refuse_unclear_points(batch, name, alone=True)
-    return values
 
 
 def try_numbers(batch: Batch, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -89,7 +89,7 @@ def assess_rows(
         places = times(batch) if times else np.arange(len(batch)) + scoring.rows
         tally.add(
             window.of(places),
-            model.estimator.cells.of(scoring.score(batch).probabilities),
+            model.estimator.cells_of(scoring.score(batch).probabilities),
             group=words(batch, by).rows() if by else None,
             source=words(batch, source).rows() if source else None,
         )
@@ -97,7 +97,7 @@ def assess_rows(
     if most_windows and counts.groupby(["window", "group"]).ngroups > most_windows:
         raise TooLarge(f"That makes over {most_windows:,} windows. Choose a longer --window.")
     result = timeline(model, scale, counts, window)
-    notes = scoring.notes() + scale.notes(model.classes)
+    notes = scoring.notes() + scale.notes(model.classes) + counting_notes(model)
     time = times.name if times else None
     if time and not options.time and result["windows"][0]["start"] < "1990":
         notes.append(
@@ -110,6 +110,19 @@ def assess_rows(
         result |= {"by": by, "overall": result["windows"], "windows": split}
         result["groups"] = _top_groups(split)
     return result
+
+
+def counting_notes(model: SituationModel) -> list[str]:
+    """What a model that holds no measure of its own errors cannot give."""
+    if model.calibration:
+        return []
+    counts = "So windows have no intervals, and shares are plain counts of predicted classes"
+    if not model.manifest.privacy:
+        return [f"This model had too few validation rows to measure its errors. {counts}."]
+    return [
+        f"A private model holds no measure of its own errors. {counts}, which understate attacks "
+        "that it misses. Nor can it tell when values are missing more often than in training."
+    ]
 
 
 def _top_groups(windows: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -1,17 +1,17 @@
-"""Reads the options that ``tune`` and ``assess`` share: the scale, the clock, the source host."""
+"""Reads the options that the flow commands share: the scale, the clock, the source host."""
 
 from collections.abc import Callable, Iterable, Sequence
 
 from distsec.errors import InputError
 from distsec.situation.scale import Scale, only_harmless, read_threats
 from distsec.tables.batch import Batch
-from distsec.tables.labels import find_benign
+from distsec.tables.labels import benign_of, find_benign
 from distsec.tables.roles import find_source_column, find_time_column
 from distsec.tables.times import TimeReader
-from distsec.workflows.options import FlowOptions
+from distsec.workflows.options import FlowOptions, ScaleOptions
 
 
-def chosen_scale(options: FlowOptions, classes: Sequence[str], default: Scale) -> Scale:
+def chosen_scale(options: ScaleOptions, classes: Sequence[str], default: Scale) -> Scale:
     """``default``, with whatever the options replace."""
     benign = find_benign(classes, options.benign) if options.benign else default.benign
     given = read_threats(options.threats, classes, benign) if options.threats else default.given
@@ -20,6 +20,18 @@ def chosen_scale(options: FlowOptions, classes: Sequence[str], default: Scale) -
         given=given,
         cuts=options.levels or default.cuts,
     )
+
+
+def require_benign_beside_blanks(
+    options: ScaleOptions, classes: Sequence[str], label: str, origin: str, blanks: int
+) -> None:
+    """Some data sets leave the class of benign rows blank."""
+    if blanks and not (benign_of(classes, label) or options.benign):
+        raise InputError(
+            f"Column {label!r} of {origin} is blank in {blanks:,} rows and names no benign class. "
+            "If blank means benign, pass --blank-class Normal; if those rows are unlabelled, name "
+            "the benign class with --benign."
+        )
 
 
 def time_column(options: FlowOptions, batch: Batch) -> str | None:

@@ -11,10 +11,12 @@ from distsec.workflows.options import PathLike
 
 if TYPE_CHECKING:
     from distsec.workflows.grade_model import GradeModel
+    from distsec.workflows.image_model import ImageModel
     from distsec.workflows.situation_model import SituationModel
 
 _USES = {
     "situation": "scores flows, with `predict`, `evaluate` or `assess`",
+    "image": "classifies images, in Python: distsec.load(MODEL).predict(images)",
     "grade": "grades indicator tables, with `grade --model`",
 }
 
@@ -24,7 +26,9 @@ def load(uri: PathLike, kind: Literal["situation"]) -> "SituationModel": ...
 @overload
 def load(uri: PathLike, kind: Literal["grade"]) -> "GradeModel": ...
 @overload
-def load(uri: PathLike) -> "SituationModel | GradeModel": ...
+def load(uri: PathLike, kind: Literal["image"]) -> "ImageModel": ...
+@overload
+def load(uri: PathLike) -> "SituationModel | GradeModel | ImageModel": ...
 def load(uri: PathLike, kind: str | None = None) -> Any:
     """Open a run folder or the ``model`` folder in it. Nothing is unpickled or run.
 
@@ -42,5 +46,7 @@ def assemble(manifest: Manifest, files: Mapping[str, bytes], origin: str) -> Any
     home = import_module(f"distsec.workflows.{manifest.kind}_model")
     try:
         return getattr(home, f"{manifest.kind.title()}Model").from_files(manifest, files)
+    except InputError:
+        raise
     except (ValueError, KeyError, IndexError) as error:
         raise damaged(origin, f"its parts do not fit ({str(error).splitlines()[0]})") from error

@@ -5,17 +5,29 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from distsec.deep.architecture import Net
 from distsec.errors import InputError
 from distsec.grey.weights import Weighting
 from distsec.situation.scale import Cuts
 from distsec.tables.times import DateOrder
 
 DEFAULT_TRIALS = 60
+_PAPER = {
+    "epochs": 120,
+    "batch_size": 128,
+    "learning_rate": 5e-4,
+    "dropout": 0.5,
+    "test_share": 0.3,
+}
 PathLike = str | os.PathLike[str]
 
 
 def _path(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _lower(word: Any) -> str:
+    return str(word).lower()
 
 
 def _one_or_many(value: Any) -> Any:
@@ -49,19 +61,26 @@ class Options(BaseModel):
             raise InputError(f"--{name} {first['input']!r}: {reason}.") from None
 
 
-class FlowOptions(Options):
-    """How to read and judge flows."""
+class ScaleOptions(Options):
+    """How to judge flows."""
 
     data: Uris
-    time: str | None = None
-    date_order: DateOrder | None = None
-    source: str | None = None
     benign: str | None = None
     threats: Uri | None = None
     levels: Levels | None = None
 
 
-class TuneOptions(FlowOptions):
+class FlowOptions(ScaleOptions):
+    """How to place flows in time, and whose they are."""
+
+    time: str | None = None
+    date_order: DateOrder | None = None
+    source: str | None = None
+
+
+class LearningOptions(ScaleOptions):
+    """What every run that learns from labelled rows takes."""
+
     out: Uri
     test: Uri | None = None
     label: str | None = None
@@ -69,6 +88,13 @@ class TuneOptions(FlowOptions):
     drop: Names = []
     keep: Names = []
     categorical: Names = []
+    seed: Seed = 0
+    address: str | None = None
+    resume: bool = False
+    overwrite: bool = False
+
+
+class TuneOptions(LearningOptions, FlowOptions):
     split: Literal["rows", "time", "host"] = "rows"
     objective: Literal["macro-f1", "accuracy"] = "macro-f1"
     features: Literal["auto", "all", "paper"] = "auto"
@@ -79,16 +105,42 @@ class TuneOptions(FlowOptions):
     trials: Annotated[int, Field(ge=1)] | None = None
     minutes: Annotated[float, Field(gt=0)] | None = None
     cpus_per_trial: Annotated[int, Field(ge=1)] = 1
-    seed: Seed = 0
-    address: str | None = None
-    resume: bool = False
-    overwrite: bool = False
     synthetic: bool = False
 
     @property
     def trial_limit(self) -> int | None:
         """``minutes`` alone leaves the number of trials open."""
         return self.trials or (None if self.minutes else DEFAULT_TRIALS)
+
+
+class TrainOptions(LearningOptions):
+    net: Annotated[Net, BeforeValidator(_lower)] = "dp-alexnet"
+    classes: Names = []
+    numeric: Names = []
+    pixel_max: Annotated[float, Field(gt=0)] | None = None
+    no_privacy: bool = False
+    epsilon: Annotated[float, Field(ge=0.01, le=100)] = 3.0
+    delta: Annotated[float, Field(ge=1e-10, le=1e-3)] | None = None
+    rows: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    clip: Annotated[float, Field(ge=1e-4, le=1e4)] = 1.0
+    preset: Literal["paper"] | None = None
+    epochs: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    batch_size: Annotated[int, Field(ge=1)] | None = None
+    learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
+    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.1
+    test_share: Annotated[float, Field(gt=0, le=0.8)] = 0.2
+    workers: Annotated[int, Field(ge=1)] | None = None
+    cpus_per_worker: Annotated[int, Field(ge=1)] = 1
+    gpu: bool = False
+
+    @classmethod
+    def parse(cls, **options: Any) -> Self:
+        given = {name: value for name, value in options.items() if value is not None}
+        parsed = super().parse(**(_PAPER if given.get("preset") == "paper" else {}) | given)
+        unused = [name for name in ("epsilon", "delta", "rows", "clip") if name in given]
+        if parsed.no_privacy and unused:
+            raise InputError(f"Pass --{unused[0]} or --no-privacy, not both.")
+        return parsed
 
 
 class DemoOptions(Options):
@@ -130,7 +182,7 @@ class GradeOptions(Options):
     name: str | None = None
     drop: Names = []
     keep: Names = []
-    weights: Annotated[Weighting, BeforeValidator(lambda word: str(word).lower())] | None = None
+    weights: Annotated[Weighting, BeforeValidator(_lower)] | None = None
     rho: Annotated[float, Field(gt=0, le=1)] | None = None
     spread: Annotated[float, Field(ge=0, lt=1)] = 0.25
     target: str | None = None

@@ -1,20 +1,28 @@
 """Everything ``tune`` does before Ray starts: read, choose columns, encode and split."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from distsec.errors import InputError, listing
+from distsec.errors import InputError
 from distsec.situation.scale import Scale
 from distsec.tables import splits
-from distsec.tables.batch import Batch, find_name
-from distsec.tables.labels import find_benign, find_benign_flag, read_classes
+from distsec.tables.batch import Batch, take_rows
+from distsec.tables.labels import benign_of, read_classes
 from distsec.tables.read import read_batches
 from distsec.tables.roles import find_class_column, reason_to_drop
 from distsec.tables.schema import Schema, infer_column
 from distsec.tables.values import words
-from distsec.workflows.judging import chosen_scale, clock, source_column
+from distsec.workflows.columns import choose_columns
+from distsec.workflows.held_out import TestRows, labelled_test_rows, twins_note
+from distsec.workflows.judging import (
+    chosen_scale,
+    clock,
+    require_benign_beside_blanks,
+    source_column,
+)
 from distsec.workflows.options import TuneOptions
 
 
@@ -26,15 +34,6 @@ class Development:
     y: np.ndarray
     groups: np.ndarray
     parts: np.ndarray
-
-
-@dataclass(frozen=True)
-class TestRows:
-    batches: list[Batch]
-    y: np.ndarray
-    groups: np.ndarray
-    classes: list[str]
-    """The model's classes, then any that only the test rows have."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +58,8 @@ def prepare(options: TuneOptions) -> Prepared:
     )
     found, y = read_classes(everything, label, blank=options.blank_class)
     labelled = y >= 0
-    batches, y = _take(everything, labelled), y[labelled]
-    if not labelled.all() and not (_benign(found, label) or options.benign):
-        raise InputError(
-            f"Column {label!r} of {first.origin} is blank in {(~labelled).sum():,} rows and names "
-            "no benign class. If blank means benign, pass --blank-class Normal; if those rows are "
-            "unlabelled, name the benign class with --benign."
-        )
+    batches, y = take_rows(everything, labelled), y[labelled]
+    require_benign_beside_blanks(options, found, label, first.origin, int((~labelled).sum()))
     _require_two_classes(found, f"Column {label!r} of {first.origin}")
     schema, dropped = _choose_columns(batches, label, options)
     # Rare categories merge first, or rows that differ only in them would pass for distinct.
@@ -86,7 +80,7 @@ def prepare(options: TuneOptions) -> Prepared:
         groups[rows],
         parts[rows],
     )
-    scale = chosen_scale(options, classes, Scale(benign=_benign(classes, label)))
+    scale = chosen_scale(options, classes, Scale(benign=benign_of(classes, label)))
 
     notes = []
     if not labelled.all():
@@ -96,33 +90,24 @@ def prepare(options: TuneOptions) -> Prepared:
             f"{aside:,} would-be test rows are identical to training rows and are set aside."
         )
     if options.test:
-        test = _test_rows(
+        test = labelled_test_rows(
             list(read_batches([options.test])), inputs, label, classes, options.blank_class, notes
         )
-        both = splits.twin_groups(np.vstack([development.x, inputs.encode_all(test.batches)]))
+        both = splits.twin_groups(np.vstack([development.x, test.x]))
         if twins := int(np.isin(both[len(rows) :], both[: len(rows)]).sum()):
-            notes.append(
-                f"{twins:,} of the {len(test.y):,} rows of {options.test} are identical to "
-                "training rows, which flatters the test figures."
-            )
+            notes.append(twins_note(twins, len(test.y), options.test))
     else:
-        test = _test_rows(
-            _take(batches, parts == splits.TEST), schema, label, classes, options.blank_class, notes
+        test = labelled_test_rows(
+            take_rows(batches, parts == splits.TEST),
+            schema,
+            label,
+            classes,
+            options.blank_class,
+            notes,
         )
     names = np.full(len(labelled), "unlabelled", dtype=object)
     names[labelled] = splits.part_names(parts)
     return Prepared(label, classes, inputs, dropped, scale, development, test, names, notes)
-
-
-def _benign(classes: Sequence[str], label: str) -> str | None:
-    return find_benign(classes) or find_benign_flag(classes, label)
-
-
-def _take(batches: Sequence[Batch], keep: np.ndarray) -> list[Batch]:
-    pieces = np.split(keep, np.cumsum([len(batch) for batch in batches])[:-1])
-    return [
-        batch.filter(piece) for batch, piece in zip(batches, pieces, strict=True) if piece.any()
-    ]
 
 
 def _require_two_classes(classes: Sequence[str], subject: str) -> None:
@@ -134,39 +119,14 @@ def _require_two_classes(classes: Sequence[str], subject: str) -> None:
         )
 
 
-def _named(batch: Batch, given: Iterable[str], option: str) -> set[str]:
-    """The columns that an option names. ``a,b`` is two columns unless one has that name."""
-    return {
-        batch.resolve(name, option)
-        for text in given
-        for name in ([text] if find_name(text, batch.names) else text.split(","))
-    }
-
-
 def _choose_columns(
     batches: Sequence[Batch], label: str, options: TuneOptions
 ) -> tuple[Schema, dict[str, str]]:
-    first = batches[0]
-    drop, keep = _named(first, options.drop, "--drop"), _named(first, options.keep, "--keep")
-    categorical = _named(first, options.categorical, "--categorical")
-    if label in keep | categorical:
-        raise InputError(f"{label!r} is the class column, so it cannot be a feature too.")
-    if drop & keep:
-        raise InputError(f"Both --drop and --keep name {listing(sorted(drop & keep))}.")
-    columns, dropped = [], {}
-    for name in first.names:
-        if name == label:
-            continue
-        if name in drop:
-            dropped[name] = "--drop"
-        elif name not in keep | categorical and (reason := reason_to_drop(batches, name)):
-            if not (reason == "empty" and name.startswith("Unnamed: ")):  # A trailing separator.
-                dropped[name] = reason
-        else:
-            columns.append(infer_column(batches, name, categorical=name in categorical))
-    if not columns:
-        why = ", ".join(f"{name} ({reason})" for name, reason in dropped.items()) or "nothing"
-        raise InputError(f"{first.origin} has no feature column. Dropped: {why}. See --keep.")
+    categorical = batches[0].named(options.categorical, "--categorical")
+    names, dropped = choose_columns(
+        batches[0], label, options, categorical, partial(reason_to_drop, batches)
+    )
+    columns = [infer_column(batches, name, categorical=name in categorical) for name in names]
     return Schema(columns=columns), dropped
 
 
@@ -201,21 +161,3 @@ def _split(
             "Add data, or choose another --split."
         )
     return parts, order
-
-
-def _test_rows(
-    batches: list[Batch],
-    schema: Schema,
-    label: str,
-    classes: list[str],
-    blank: str | None,
-    notes: list[str],
-) -> TestRows:
-    """Check now that the test rows can be scored at the end."""
-    known, y = read_classes(batches, label, classes, blank)
-    if (y < 0).all():
-        raise InputError(f"{batches[0].origin} has no class in column {label!r}.")
-    if (y < 0).any():
-        notes.append(f"{(y < 0).sum():,} test rows have no class in {label!r} and are left out.")
-    batches = _take(batches, y >= 0)
-    return TestRows(batches, y[y >= 0], splits.twin_groups(schema.encode_all(batches)), known)

@@ -10,5 +10,5 @@ class Progress:
     def stage(self, name: str) -> None:
         """A new step of unknown length."""
 
-    def trials(self, done: int, total: int | None, best: str) -> None:
-        """The search has moved on."""
+    def count(self, unit: str, done: int, total: int | None, best: str = "") -> None:
+        """Trials or steps have moved on."""

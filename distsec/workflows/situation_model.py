@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import pyarrow as pa
 
-from distsec.boosting.classifier import BoostedClassifier
+from distsec.extras import require_deep
 from distsec.models.folder import Manifest, Stored, write_model
-from distsec.models.scorer import Scores
-from distsec.situation.estimator import ShareEstimator
+from distsec.models.scorer import Scorer, Scores
+from distsec.situation.counting import Counting
+from distsec.situation.estimator import Estimator, ShareEstimator
 from distsec.situation.scale import Scale
 from distsec.storage import Location
 from distsec.tables.batch import Batch
@@ -17,15 +18,20 @@ from distsec.tables.batch import Batch
 
 class _Situation(Stored):
     scale: Scale
-    estimator: ShareEstimator
+    estimator: ShareEstimator | None
+    """None for a model that counts its predictions."""
 
 
 @dataclass(frozen=True)
 class SituationModel:
     manifest: Manifest
-    classifier: BoostedClassifier
-    estimator: ShareEstimator
+    classifier: Scorer
+    calibration: ShareEstimator | None
     scale: Scale
+
+    @property
+    def estimator(self) -> Estimator:
+        return self.calibration or Counting(len(self.classes))
 
     @property
     def classes(self) -> list[str]:
@@ -39,23 +45,32 @@ class SituationModel:
         return self.classifier.score(self.manifest.inputs.encode(batch))
 
     def tabulate(self, scores: Scores) -> pa.Table:
-        return pa.table(
-            [pa.array(self.classes).take(scores.predictions), *scores.probabilities.T],
-            names=["prediction", *(f"p_{name}" for name in self.classes)],
-        )
+        return scores.to_table(self.classes)
 
     def save(self, folder: Location) -> None:
-        situation = _Situation(scale=self.scale, estimator=self.estimator).model_dump_json()
+        situation = _Situation(scale=self.scale, estimator=self.calibration).model_dump_json()
         files = {**self.classifier.to_files(), "situation.json": situation.encode()}
         write_model(folder, self.manifest, files)
 
     @classmethod
     def from_files(cls, manifest: Manifest, files: Mapping[str, bytes]) -> Self:
-        classifier = BoostedClassifier.from_files(manifest.inputs, manifest.classes, files)
+        classifier = _classifier_type(files).from_files(manifest.inputs, manifest.classes, files)
         situation = _Situation.model_validate_json(files["situation.json"])
-        if len(situation.estimator.rates) != len(manifest.classes):
+        if situation.estimator and len(situation.estimator.rates) != len(manifest.classes):
             raise ValueError("the classes do not fit the estimator")
         named = {situation.scale.benign, *(situation.scale.given or ())} - {None}
         if not named <= set(manifest.classes):
             raise ValueError("the classes do not fit the threat impacts")
         return cls(manifest, classifier, situation.estimator, situation.scale)
+
+
+def _classifier_type(files: Mapping[str, bytes]) -> Any:
+    """Each kind is imported only when it is met: a forest needs no torch."""
+    if "network.json" not in files:
+        from distsec.boosting.classifier import BoostedClassifier
+
+        return BoostedClassifier
+    require_deep("This model")
+    from distsec.deep.classifier import NetworkClassifier
+
+    return NetworkClassifier

@@ -1,40 +1,25 @@
 """Scores the test rows, once, and gathers what ``tune`` has to say."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from distsec.boosting.objective import Outcome
 from distsec.errors import listing
-from distsec.models.metrics import ceiling, confusion, intervals, summary
-from distsec.situation.windows import THIN, Tally, Window
 from distsec.tables.splits import VALIDATION
-from distsec.workflows.assess import timeline
 from distsec.workflows.evaluate import unknown_class_notes
+from distsec.workflows.held_out import (
+    held_out_figures,
+    held_out_timeline,
+    small_class_notes,
+    small_classes,
+)
 from distsec.workflows.options import TuneOptions
-from distsec.workflows.prepare import Prepared, TestRows
+from distsec.workflows.prepare import Prepared
 from distsec.workflows.scoring import Scoring
 from distsec.workflows.situation_model import SituationModel
 from distsec.workflows.tune_search import Found
-
-FEWEST_TO_EVALUATE = 10
-"""Distinct test rows of a class. With fewer, one row moves its recall by over ten points."""
-_TIMELINE_WINDOWS = 80
-
-
-def describe_columns(prepared: Prepared) -> list[str]:
-    by_reason = defaultdict(list)
-    for name, reason in prepared.dropped.items():
-        by_reason[reason].append(name)
-    dropped = "; ".join(f"{', '.join(names)} ({reason})" for reason, names in by_reason.items())
-    categories = [column.name for column in prepared.inputs.columns if column.kind == "category"]
-    return [
-        f"Class column: {prepared.label} ({', '.join(prepared.classes)})",
-        f"Using {len(prepared.inputs.names)} columns: {', '.join(prepared.inputs.names)}",
-        f"As categories: {', '.join(categories) or 'none'}",
-        f"Dropped: {dropped or 'none'}",
-    ]
 
 
 def tune_result(
@@ -45,11 +30,7 @@ def tune_result(
     scoring = Scoring(model)
     scores = [scoring.score(batch)[:2] for batch in test.batches]
     probabilities, predicted = map(np.concatenate, zip(*scores, strict=True))
-    matrix = confusion(test.y, predicted, len(test.classes))
-    distinct = [len(np.unique(test.groups[test.y == k])) for k in range(len(model.classes))]
-    small = [
-        name for name, n in zip(model.classes, distinct, strict=True) if n < FEWEST_TO_EVALUATE
-    ]
+    small = small_classes(model.classes, test.y, test.groups)
     weights = found.selection.weights["paper" if chosen.route == "paper" else "fused"]
     members = [
         {"trial": trial.number, "params": {**trial.params, "n_estimators": outcome.rounds}}
@@ -76,11 +57,9 @@ def tune_result(
         "validation": _figures(winner.validation),
         "cross_validation": _figures(winner.cross_validation),
         "one_column": found.one_column[:5],
-        "test": {
-            **summary(matrix, test.classes, prepared.scale.benign),
-            **intervals(test.y, predicted, test.groups, len(test.classes), options.seed),
-            "ceiling": ceiling(test.groups, test.y),
-        },
+        "test": held_out_figures(
+            test.y, predicted, test.groups, test.classes, prepared.scale.benign, options.seed
+        ),
         "features": {
             "route": chosen.route,
             "kept": [weights[j].name for j in chosen.keep],
@@ -95,7 +74,7 @@ def tune_result(
             }
             for trial, outcome in sorted(found.study.ranking(), key=lambda pair: pair[0].number)
         ],
-        "timeline": _test_timeline(model, test, probabilities),
+        "timeline": held_out_timeline(model, test.y, probabilities),
         "notes": scoring.notes() + _notes(model, prepared, found, small),
         "seconds": found.study.budget.elapsed(),
     }
@@ -105,31 +84,10 @@ def _figures(outcome: Outcome) -> dict[str, float]:
     return {"accuracy": outcome.accuracy, "macro_f1": outcome.macro_f1}
 
 
-def _test_timeline(
-    model: SituationModel, test: TestRows, probabilities: np.ndarray
-) -> dict[str, Any] | None:
-    """The test rows in file order, with the value that their true classes give."""
-    if not model.scale.is_complete:
-        return None
-    window = Window(max(THIN, int(float(f"{len(test.y) / _TIMELINE_WINDOWS:.1g}"))))
-    tally, at = Tally(), window.of(np.arange(len(test.y)))
-    tally.add(at, model.estimator.cells.of(probabilities))
-    result = timeline(model, model.scale, tally.counts(), window)
-    if test.classes == model.classes:
-        truths = np.bincount(at, model.scale.impacts(model.classes)[test.y]) / np.bincount(at)
-        for record, truth in zip(result["windows"], truths.tolist(), strict=True):
-            record["true"] = truth
-    return result
-
-
 def _notes(model: SituationModel, prepared: Prepared, found: Found, small: list[str]) -> list[str]:
     notes = prepared.notes + model.scale.notes(model.classes)
     notes += unknown_class_notes(prepared.test.classes[len(model.classes) :])
-    if small:
-        notes.append(
-            f"Too small to evaluate, with under {FEWEST_TO_EVALUATE} distinct test rows: "
-            f"{listing(small, 100)}."
-        )
+    notes += small_class_notes(small)
     if model.scale.benign is None:
         notes.append("The benign class is unclear. Name it with --benign, here or to `assess`.")
     if failed := len(found.study.trials) - len(found.study.scored()):

@@ -46,9 +46,8 @@ def search(
     """``begin`` is called once Ray is known to be usable: it may clear an earlier run."""
     rows, merged_into = _merged(prepared)
     objective, names, seed = Objective(options.objective), prepared.inputs.names, options.seed
-    log = folder.root / "ray.log"
     progress.stage("Starting Ray")
-    with ray_session(options.address, log_file=log.path if log.is_local else None):
+    with ray_session(options.address, log_file=folder.ray_log):
         tasks = RayTasks(options.cpus_per_trial)
         workers = slots(tasks.cpus)
         if not workers:
@@ -105,7 +104,7 @@ def _study(
             f"best: macro-F1 {outcome.macro_f1:.4f}, accuracy {outcome.accuracy:.4f}"
             for _, outcome in study.ranking()[:1]
         )
-        progress.trials(len(study.trials), options.trial_limit, best)
+        progress.count("Trial", len(study.trials), options.trial_limit, best)
 
     def record(trial: Trial) -> None:
         journal.append("trial", trial.model_dump(mode="json"))

@@ -71,7 +71,7 @@ function timeline(result) {
   for (const window of windows) {
     const from = x(at(window)), across = Math.max(x(at(window) + size) - from, 1);
     line += `${at(window) === end ? "L" : "M"}${from},${y(window.situation)}h${across}`;
-    band += `M${from},${y(window.low)}h${across}V${y(window.high)}h${-across}z`;
+    if (window.low !== null) band += `M${from},${y(window.low)}h${across}V${y(window.high)}h${-across}z`;
     loads += `M${from},${floor}h${across}v${(-75 * window.threat_load) / heaviest}h${-across}z`;
     end = at(window) + size;
   }
@@ -80,7 +80,7 @@ function timeline(result) {
     shape("path", { d: line, fill: "none", stroke: "#2563b0", "stroke-width": 1.6 }),
     shape("path", { d: loads, fill: "#c62828", opacity: 0.75 }),
     shape("path", { d: `M${left},${floor}h${width}`, stroke: "#aab2bd" }),
-    text(left, 12, "start", "Situation value, with its 90% interval"),
+    text(left, 12, "start", band ? "Situation value, with its 90% interval" : "Situation value"),
     text(left - 6, y(top) + 4, "end", String(top)),
     text(left, floor - 82, "start", "Threat load"),
     text(left - 6, floor - 68, "end", whole(heaviest)),
@@ -117,7 +117,7 @@ function drawAssessment(result) {
       ["Start", "", (w) => String(w.start)],
       ["Flows", "number", (w) => whole(w.flows) + thin(w)],
       ["Situation", "number", (w) => w.situation.toFixed(2)],
-      ["90% interval", "number", (w) => `${w.low.toFixed(2)} – ${w.high.toFixed(2)}`],
+      ["90% interval", "number", (w) => (w.low === null ? "–" : `${w.low.toFixed(2)} – ${w.high.toFixed(2)}`)],
       ["Level", "", (w) => level(w.level, colour(w))],
       ["Load", "number", (w) => whole(w.threat_load)],
       ["Main attack", "", attack],

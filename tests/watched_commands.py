@@ -1,4 +1,4 @@
-"""Runs the demo behind a recording proxy, and prints what it saw as JSON.
+"""Runs the demo and ``train`` behind a recording proxy, and prints what it saw as JSON.
 
 ``test_privacy.py`` starts this inside a network namespace that holds only loopback.
 """
@@ -15,7 +15,8 @@ from contextlib import suppress
 
 import psutil
 
-from tests.helpers import start, still_running
+from distsec.tables.synthetic import training_flows
+from tests.helpers import CLASSES, start, still_running
 
 
 class Recorder(socketserver.StreamRequestHandler):
@@ -37,20 +38,22 @@ def main(out):
     control = "import requests; requests.get('http://control.invalid/')"
     subprocess.run([sys.executable, "-c", control], check=True)
 
-    demo = start("demo", "--out", out, "--json")
-    family, listeners, commands = set(), set(), set()
-    while demo.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            family.update(psutil.Process(demo.pid).children(recursive=True))
-            commands.update(" ".join(process.cmdline()[:3]) for process in still_running(family))
-        listeners.update(c.laddr.ip for c in psutil.net_connections() if c.status == "LISTEN")
-        with suppress(subprocess.TimeoutExpired):
-            demo.communicate(timeout=0.5)
-    stdout, stderr = demo.communicate()
+    training_flows(400, seed=0).to_pandas().to_csv(f"{out}/flows.csv", index=False)
+    train = ["train", f"{out}/flows.csv", "--classes", CLASSES, "--workers", 2, "--epochs", 2]
+    family, listeners, commands, printed = set(), set(), set(), {}
+    for name, *arguments in (["demo"], train):
+        process = start(name, *arguments, "--out", f"{out}/{name}", "--json")
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family.update(psutil.Process(process.pid).children(recursive=True))
+                commands.update(" ".join(each.cmdline()[:3]) for each in still_running(family))
+            listeners.update(c.laddr.ip for c in psutil.net_connections() if c.status == "LISTEN")
+            with suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=0.5)
+        printed[name] = process.communicate()
     time.sleep(1)
     seen = {
-        "stdout": stdout,
-        "stderr": stderr,
+        **printed,
         "requests": proxy.seen,
         "listeners": sorted(listeners),
         "commands": sorted(commands),

@@ -1,0 +1,23 @@
+"""A Ray Train backend that sets nothing up.
+
+Ray's own torch backend would open the process group on every interface. It would also make the
+controller import torch before any worker starts, which is why this has a module of its own.
+"""
+
+from dataclasses import dataclass
+
+from ray.train.backend import Backend, BackendConfig
+
+
+class _Unconnected(Backend):
+    share_cuda_visible_devices = True  # NCCL wants to see the node's other GPUs.
+
+
+@dataclass
+class OwnGroup(BackendConfig):
+    backend: str | None = None
+    """``TorchTrainer`` fills this in."""
+
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _Unconnected

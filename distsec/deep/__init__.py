@@ -1,0 +1,1 @@
+"""The networks, DP-SGD, and the Ray Train loop."""

@@ -1,0 +1,34 @@
+"""Carries checkpoints from the workers to the process that keeps the ledger."""
+
+
+class Mailbox:
+    """Holds the newest checkpoint, from which restarted workers go on.
+
+    So all that is ever saved lies on one line of steps, and no step is taken twice unless its
+    first result was seen by nobody.
+    """
+
+    def __init__(self, step: int, checkpoint: bytes) -> None:
+        self._step, self._checkpoint = step, checkpoint
+        self._attempt, self._open = 0, True
+
+    def begin(self) -> int:
+        """Start an attempt. From now on, what an earlier one posts is turned away."""
+        self._attempt += 1
+        return self._attempt
+
+    def post(self, attempt: int, step: int, checkpoint: bytes) -> bool:
+        """Whether the workers should go on."""
+        if accepted := self._open and attempt == self._attempt and step > self._step:
+            self._step, self._checkpoint = step, checkpoint
+        return accepted
+
+    def newest(self) -> bytes:
+        return self._checkpoint
+
+    def after(self, step: int) -> tuple[int, int, bytes | None]:
+        """The attempt, the newest step, and its checkpoint if that is past ``step``."""
+        return self._attempt, self._step, self._checkpoint if self._step > step else None
+
+    def close(self) -> None:
+        self._open = False

@@ -1,0 +1,57 @@
+"""Refuses files in which one row could decide how another is read, or pass for the header.
+
+A private run needs this. The readers judge a file's encoding and decimal mark by its rows, and
+column names go into a model as they are.
+"""
+
+import codecs
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from distsec.errors import InputError
+from distsec.tables.batch import Batch
+from distsec.tables.labels import class_key
+from distsec.tables.roles import looks_like_value
+
+_TWO_BYTES = "[\x80-\U0010ffff]{2}"  # What a character of UTF-8 turns into in Windows-1252.
+
+
+def require_true_header(batch: Batch, label: str, classes: Sequence[str]) -> None:
+    if batch.unit != "line":
+        return
+    others = [name for name in batch.names if name != label]
+    numbered = others == [str(place) for place in range(len(others))]  # As pandas writes them.
+    odd = [] if numbered else [name for name in others if looks_like_value(name, batch)]
+    if odd := [label] * (class_key(label) in map(class_key, classes)) + odd:
+        raise InputError(
+            f"The header of {batch.origin} may be a row: {odd[0]!r} looks like a value. Column "
+            "names go into the model, so add a header, or rename that column."
+        )
+
+
+def require_separate_rows(batch: Batch) -> None:
+    if batch.encoding is None:
+        return
+    encoding = codecs.lookup(batch.encoding).name
+    if not encoding.startswith("utf") and (encoding != "cp1252" or _holds_utf_8(batch)):
+        raise InputError(f"{batch.origin} mixes encodings, or has a rare one. Save it as UTF-8.")
+    for name, cells in zip(batch.names, batch.table.columns, strict=True):
+        broken = pc.match_substring(cells, "\n").to_numpy()
+        if broken.any():
+            raise InputError(
+                f"{batch.cell(int(np.argmax(broken)), name)} runs over a line end, and may hide "
+                "other rows. Close its quote, or remove the line break."
+            )
+
+
+def _holds_utf_8(batch: Batch) -> bool:
+    """Whether some text would read differently, were the rows in Windows-1252 not there."""
+    for cells in (pa.array(batch.names), *batch.table.columns):
+        for text in cells.filter(pc.match_substring_regex(cells, _TWO_BYTES)).unique().to_pylist():
+            raw = text.encode("cp1252")
+            if raw.decode("utf-8", "ignore").encode() == raw:
+                return True
+    return False

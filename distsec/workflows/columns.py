@@ -1,0 +1,55 @@
+"""Chooses the feature columns of a table, and says which they are."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence, Set
+
+from distsec.errors import InputError, listing
+from distsec.tables.batch import Batch
+from distsec.tables.schema import Schema
+from distsec.workflows.options import LearningOptions
+
+
+def choose_columns(
+    first: Batch,
+    label: str,
+    options: LearningOptions,
+    typed: Set[str],
+    reason_to_drop: Callable[[str], str | None],
+) -> tuple[list[str], dict[str, str]]:
+    """The features, and why each other column is none. Giving a column a type keeps it."""
+    drop, keep = first.named(options.drop, "--drop"), first.named(options.keep, "--keep")
+    if label in keep | typed:
+        raise InputError(f"{label!r} is the class column, so it cannot be a feature too.")
+    if drop & keep:
+        raise InputError(f"Both --drop and --keep name {listing(sorted(drop & keep))}.")
+    features, dropped = [], {}
+    for name in first.names:
+        if name == label:
+            continue
+        if name in drop:
+            dropped[name] = "--drop"
+        elif name not in keep | typed and (reason := reason_to_drop(name)):
+            if not (reason == "empty" and name.startswith("Unnamed: ")):  # A trailing separator.
+                dropped[name] = reason
+        else:
+            features.append(name)
+    if not features:
+        why = ", ".join(f"{name} ({reason})" for name, reason in dropped.items()) or "nothing"
+        raise InputError(f"{first.origin} has no feature column. Dropped: {why}. See --keep.")
+    return features, dropped
+
+
+def describe_columns(
+    label: str, classes: Sequence[str], inputs: Schema, dropped: Mapping[str, str]
+) -> list[str]:
+    by_reason = defaultdict(list)
+    for name, reason in dropped.items():
+        by_reason[reason].append(name)
+    reasons = "; ".join(f"{', '.join(names)} ({reason})" for reason, names in by_reason.items())
+    categories = [column.name for column in inputs.columns if column.kind in ("category", "hashed")]
+    return [
+        f"Class column: {label} ({', '.join(classes)})",
+        f"Using {len(inputs.names)} columns: {', '.join(inputs.names)}",
+        f"As categories: {', '.join(categories) or 'none'}",
+        f"Dropped: {reasons or 'none'}",
+    ]

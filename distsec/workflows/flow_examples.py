@@ -1,0 +1,170 @@
+"""Flow tables as examples for a network.
+
+In a private run the header, the options and the known formats decide everything here. Cells can
+cause a refusal or a note, but a row changes no example except its own.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from distsec.deep.grid import flow_grids
+from distsec.errors import InputError, listing
+from distsec.models.folder import Manifest
+from distsec.situation.scale import Scale
+from distsec.tables.batch import Batch, take_rows
+from distsec.tables.formats import Format, find_format
+from distsec.tables.hashed import is_word, require_cells_stand_alone
+from distsec.tables.labels import benign_of, declared_classes, read_classes
+from distsec.tables.read import read_batches
+from distsec.tables.roles import (
+    class_column_by_name,
+    find_class_column,
+    plain_name,
+    reason_by_name,
+    reason_to_drop,
+)
+from distsec.tables.schema import Column, Schema, infer_column
+from distsec.tables.standalone import require_separate_rows, require_true_header
+from distsec.workflows.columns import choose_columns
+from distsec.workflows.examples import Examples, Part, divide, listed_rows
+from distsec.workflows.held_out import labelled_test_rows
+from distsec.workflows.judging import chosen_scale, require_benign_beside_blanks
+from distsec.workflows.options import TrainOptions
+
+_VALIDATION_SHARE = 0.1
+
+
+def flow_examples(options: TrainOptions) -> Examples:
+    batches, notes, private = list(read_batches(options.data)), list[str](), not options.no_privacy
+    first, known = batches[0], find_format(batches[0].names)
+    label = _class_column(batches, known, options)
+    listed, built_in = _class_list(label, known, options)
+    if private:
+        require_true_header(first, label, listed)
+        for batch in batches:
+            require_separate_rows(batch)
+    found, y = read_classes(batches, label, listed, options.blank_class)
+    classes = listed or found
+    blanks = int((y < 0).sum())
+    require_benign_beside_blanks(options, classes, label, first.origin, blanks)
+    if built_in and blanks > len(y) / 2 and not options.benign:
+        raise InputError(
+            f"Column {label!r} of {first.origin} is blank in most rows. If blank means benign, "
+            "pass --blank-class Normal; if those rows are unlabelled, pass --benign."
+        )
+    keep = listed_rows(y, found, len(classes), built_in, notes)
+    # Before rows are left out, which could make another file the first.
+    inputs, dropped = _choose_inputs(batches, label, known, options)
+    batches = take_rows(batches, keep)
+    x = inputs.encode_all(batches)
+    if private:
+        for batch in batches:
+            for column in inputs.columns:
+                if column.kind != "hashed":
+                    require_cells_stand_alone(batch, column.name)
+        notes += _column_notes(batches, inputs, x, options)
+    else:
+        inputs = inputs.fitted_to(x)
+
+    test, test_classes = None, classes
+    if options.test:
+        given = labelled_test_rows(
+            list(read_batches([options.test])), inputs, label, classes, options.blank_class, notes
+        )
+        test, test_classes = Part.of(flow_grids(given.x), given.y, options.seed), given.classes
+    rows = Part.of(flow_grids(x), y[keep], options.seed)
+    training, validation, test, share = divide(
+        rows, test, 0 if private else _VALIDATION_SHARE, options, notes
+    )
+    return Examples(
+        Manifest(kind="situation", inputs=inputs, label=label, classes=classes),
+        training,
+        validation,
+        test,
+        test_classes,
+        share,
+        notes,
+        scale=chosen_scale(options, classes, Scale(benign=benign_of(classes, label))),
+        dropped=dropped,
+    )
+
+
+def _class_column(batches: Sequence[Batch], known: Format | None, options: TrainOptions) -> str:
+    first = batches[0]
+    if options.label:
+        return first.resolve(options.label, "--label")
+    if known:
+        given = declared_classes(options.classes) if options.classes else []
+        fitting = (name for name, classes in known.classes.items() if set(classes) == set(given))
+        wanted = next(fitting, next(iter(known.classes)))
+        if names := [name for name in first.names if plain_name(name) == wanted]:
+            return names[0]
+    return find_class_column(batches) if options.no_privacy else class_column_by_name(first)
+
+
+def _class_list(
+    label: str, known: Format | None, options: TrainOptions
+) -> tuple[list[str], str | None]:
+    """The public classes, and the format that they come from. No class: take them from the data."""
+    if options.classes:
+        return declared_classes(options.classes), None
+    if options.no_privacy:
+        return [], None
+    if known and plain_name(label) in known.classes:
+        return list(known.classes[plain_name(label)]), known.name
+    raise InputError(
+        "A private model cannot take its classes from the data, where one rare row would show. "
+        f"List the classes that {label!r} may hold with --classes A,B,..., or pass --no-privacy."
+    )
+
+
+def _choose_inputs(
+    batches: Sequence[Batch], label: str, known: Format | None, options: TrainOptions
+) -> tuple[Schema, dict[str, str]]:
+    first = batches[0]
+    words = first.named(options.categorical, "--categorical")
+    numbers = first.named(options.numeric, "--numeric")
+    if words & numbers:
+        raise InputError(
+            f"Both --categorical and --numeric name {listing(sorted(words & numbers))}."
+        )
+    reason = (
+        partial(reason_to_drop, batches) if options.no_privacy else partial(reason_by_name, first)
+    )
+    names, dropped = choose_columns(first, label, options, words | numbers, reason)
+
+    def column(name: str) -> Column:
+        if name in words | numbers:
+            return Column.declared(name, "hashed" if name in words else "number")
+        if known and plain_name(name) in known.words:
+            return Column.declared(name, "hashed")
+        if known and known.numbers.fullmatch(plain_name(name)):
+            return Column.declared(name, "number")
+        if not options.no_privacy:
+            return Column.declared(name, "mixed")
+        is_number = infer_column(batches, name).kind == "number"
+        return Column.declared(name, "number" if is_number else "hashed")
+
+    return Schema(columns=list(map(column, names))), dropped
+
+
+def _column_notes(
+    batches: Sequence[Batch], inputs: Schema, x: np.ndarray, options: TrainOptions
+) -> list[str]:
+    """What a run without privacy would have acted on."""
+    notes, kept = [], batches[0].named(options.keep, "--keep")
+    mixed = [(c.name, x[:, j]) for j, c in enumerate(inputs.columns) if c.kind == "mixed"]
+    reasons = {name: reason_to_drop(batches, name) for name, _ in mixed if name not in kept}
+    if odd := [f"{name!r} ({why})" for name, why in reasons.items() if why not in (None, "empty")]:
+        notes.append(
+            f"A private run drops columns by name alone, and so uses {', '.join(odd)}. Consider "
+            "--drop."
+        )
+    if both := [n for n, cells in mixed if 0 < is_word(cells).sum() < (~np.isnan(cells)).sum()]:
+        notes.append(
+            f"There are both numbers and words in {listing(both)}. If the words are mistakes, "
+            "--numeric finds them."
+        )
+    return notes

@@ -1,0 +1,103 @@
+"""The test rows of ``tune`` and ``train``, and what both say of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from distsec.errors import InputError, listing
+from distsec.models.metrics import ceiling, confusion, intervals, summary
+from distsec.situation.windows import THIN, Tally, Window
+from distsec.tables.batch import Batch, take_rows
+from distsec.tables.labels import read_classes
+from distsec.tables.schema import Schema
+from distsec.tables.splits import twin_groups
+from distsec.workflows.assess import timeline
+from distsec.workflows.situation_model import SituationModel
+
+FEWEST_TO_EVALUATE = 10
+"""Distinct test rows of a class. With fewer, one row moves its recall by over ten points."""
+_TIMELINE_WINDOWS = 80
+
+
+@dataclass(frozen=True)
+class TestRows:
+    batches: list[Batch]
+    x: np.ndarray
+    y: np.ndarray
+    classes: list[str]
+    """The model's classes, then any that only the test rows have."""
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        return twin_groups(self.x)
+
+
+def labelled_test_rows(
+    batches: list[Batch],
+    schema: Schema,
+    label: str,
+    classes: list[str],
+    blank: str | None,
+    notes: list[str],
+) -> TestRows:
+    """Check now that the test rows can be scored at the end."""
+    known, y = read_classes(batches, label, classes, blank)
+    if (y < 0).all():
+        raise InputError(f"{batches[0].origin} has no class in column {label!r}.")
+    if (y < 0).any():
+        notes.append(f"{(y < 0).sum():,} test rows have no class in {label!r} and are left out.")
+    batches = take_rows(batches, y >= 0)
+    return TestRows(batches, schema.encode_all(batches), y[y >= 0], known)
+
+
+def held_out_figures(
+    y: np.ndarray,
+    predicted: np.ndarray,
+    groups: np.ndarray,
+    classes: Sequence[str],
+    benign: str | None,
+    seed: int,
+) -> dict[str, Any]:
+    """``groups`` numbers the distinct rows."""
+    return {
+        **summary(confusion(y, predicted, len(classes)), classes, benign),
+        **intervals(y, predicted, groups, len(classes), seed),
+        "ceiling": ceiling(groups, y),
+    }
+
+
+def held_out_timeline(
+    model: SituationModel, y: np.ndarray, probabilities: np.ndarray
+) -> dict[str, Any] | None:
+    """The test rows in file order, with the value that their true classes give."""
+    if not model.scale.is_complete:
+        return None
+    window = Window(max(THIN, int(float(f"{len(y) / _TIMELINE_WINDOWS:.1g}"))))
+    tally, at = Tally(), window.of(np.arange(len(y)))
+    tally.add(at, model.estimator.cells_of(probabilities))
+    result = timeline(model, model.scale, tally.counts(), window)
+    if y.max() < len(model.classes):
+        truths = np.bincount(at, model.scale.impacts(model.classes)[y]) / np.bincount(at)
+        for record, truth in zip(result["windows"], truths.tolist(), strict=True):
+            record["true"] = truth
+    return result
+
+
+def small_classes(classes: Sequence[str], y: np.ndarray, groups: np.ndarray) -> list[str]:
+    distinct = [len(np.unique(groups[y == k])) for k in range(len(classes))]
+    return [name for name, n in zip(classes, distinct, strict=True) if n < FEWEST_TO_EVALUATE]
+
+
+def small_class_notes(small: Sequence[str]) -> list[str]:
+    note = f"Too small to evaluate, with under {FEWEST_TO_EVALUATE} distinct test rows"
+    return [f"{note}: {listing(small, 100)}."] if small else []
+
+
+def twins_note(twins: int, rows: int, origin: str) -> str:
+    return (
+        f"{twins:,} of the {rows:,} rows of {origin} are identical to training rows, which "
+        "flatters the test figures."
+    )
