@@ -10,6 +10,9 @@ from distsec.errors import InputError
 
 if TYPE_CHECKING:
     from distsec.cluster.session import ray_session
+    from distsec.jobs.manage import fetch_job, job_logs, list_jobs, stop_job
+    from distsec.jobs.run import run
+    from distsec.jobs.submit import scale, submit
     from distsec.search.tune_searcher import SparrowSearch
     from distsec.serving.server import serve
     from distsec.workflows.assess import assess
@@ -27,11 +30,18 @@ __all__ = [
     "assess",
     "demo",
     "evaluate",
+    "fetch_job",
     "grade",
+    "job_logs",
+    "list_jobs",
     "load",
     "predict",
     "ray_session",
+    "run",
+    "scale",
     "serve",
+    "stop_job",
+    "submit",
     "train",
     "tune",
 ]
@@ -39,7 +49,10 @@ __all__ = [
 _HOMES = {
     "SparrowSearch": "search.tune_searcher",
     "ray_session": "cluster.session",
+    "run": "jobs.run",
     "serve": "serving.server",
+    **dict.fromkeys(("scale", "submit"), "jobs.submit"),
+    **dict.fromkeys(("fetch_job", "job_logs", "list_jobs", "stop_job"), "jobs.manage"),
 }
 
 

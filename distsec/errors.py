@@ -7,6 +7,17 @@ class InputError(ValueError):
     """A user's mistake. The message names the cause and the mend; the CLI exits with 2."""
 
 
+class OptionError(InputError):
+    """A wrong option. A job file names it by its key and line."""
+
+    def __init__(self, option: str, problem: str) -> None:
+        super().__init__(option, problem)
+        self.option, self.problem = option, problem
+
+    def __str__(self) -> str:
+        return f"--{self.option.replace('_', '-')} {self.problem}"
+
+
 class TooLarge(InputError):
     """Input past a stated limit."""
 

@@ -1,20 +1,29 @@
 """Files and folders named by a path or URI, through ``pyarrow.fs``."""
 
+import fnmatch
 import hashlib
 import json
 import os
 import re
 import secrets
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import parse_qsl, quote
 
 import pyarrow as pa
 from pyarrow import fs
 
 from distsec.errors import InputError
+
+MANIFEST = "manifest.json"
+_URI = re.compile(r"([a-z][a-z0-9+.-]+)://([^?]*)(\?.*)?", re.IGNORECASE | re.DOTALL)
+_SETTINGS = ("endpoint_override", "region", "scheme")
+_STORE_MEND = " Check the bucket, and the credentials and endpoint of the machine that runs this."
 
 
 class Source(Protocol):
@@ -54,10 +63,14 @@ class Location:
     @classmethod
     def of(cls, uri: str | os.PathLike[str]) -> "Location":
         text = os.fspath(uri)
-        if not re.match(r"[a-z][a-z0-9+.-]+://", text):
+        if not (parts := _URI.fullmatch(text)):
             return cls(fs.LocalFileSystem(), str(Path(text).expanduser().resolve()), text)
+        refuse_credentials(text)
+        place = quote(parts[2].rstrip("/"), safe="/%:@")
         try:
-            filesystem, path = fs.FileSystem.from_uri(text)
+            filesystem, path = fs.FileSystem.from_uri(
+                f"{parts[1].lower()}://{place}{parts[3] or ''}"
+            )
         except (pa.ArrowException, OSError, ValueError, ImportError) as error:
             raise InputError(f"Cannot open {text}: {error}") from error
         return cls(filesystem, path, text)
@@ -73,7 +86,9 @@ class Location:
         return self.shown
 
     def __truediv__(self, name: str) -> "Location":
-        return replace(self, path=f"{self.path}/{name}", shown=f"{self.shown.rstrip('/')}/{name}")
+        place, settings = _without_settings(self.shown)
+        shown = f"{place.rstrip('/')}/{name}{settings}"
+        return replace(self, path=f"{self.path}/{name}", shown=shown)
 
     @property
     def is_local(self) -> bool:
@@ -82,6 +97,10 @@ class Location:
     @property
     def suffix(self) -> str:
         return Path(self.path).suffix.lower()
+
+    def size(self) -> int:
+        with self._explained("read"):
+            return self.filesystem.get_file_info(self.path).size or 0
 
     def exists(self) -> bool:
         return self._type() != fs.FileType.NotFound
@@ -113,11 +132,15 @@ class Location:
         with self._explained("read"), self.open_file() as file:
             return file.read()
 
-    def sha256(self) -> str:
-        digest = hashlib.sha256()
+    def blocks(self) -> Iterator[bytes]:
         with self._explained("read"), self.open_file() as file:
             while block := file.read(1 << 22):
-                digest.update(block)
+                yield block
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        for block in self.blocks():
+            digest.update(block)
         return digest.hexdigest()
 
     def make_folder(self) -> None:
@@ -134,6 +157,14 @@ class Location:
     @contextmanager
     def staged(self) -> Iterator["Location"]:
         """A twin to write to, which takes this name only if the block ends without error."""
+        if not self.is_local:
+            with tempfile.TemporaryDirectory(prefix="distsec") as scratch:
+                twin = replace(Location.of(f"{scratch}/twin"), shown=self.shown)
+                yield twin
+                # An object appears when its stream closes, which an interrupt must not bring about.
+                with ThreadPoolExecutor(1) as pool:
+                    pool.submit(self._upload, Path(twin.path)).result()
+            return
         twin = replace(self, path=f"{self.path}.{secrets.token_hex(4)}.partial")
         try:
             yield twin
@@ -146,8 +177,8 @@ class Location:
     def writing(self) -> Iterator[pa.NativeFile]:
         """An output stream whose content appears whole or not at all."""
         with self.staged() as twin, self._explained("write"):
-            self.filesystem.create_dir(self.path.rpartition("/")[0] or "/")
-            with self.filesystem.open_output_stream(twin.path, compression=None) as stream:
+            twin.filesystem.create_dir(twin.path.rpartition("/")[0] or "/")
+            with twin.filesystem.open_output_stream(twin.path, compression=None) as stream:
                 yield stream
 
     def write_bytes(self, content: bytes) -> None:
@@ -156,6 +187,20 @@ class Location:
 
     def write_json(self, document: Any) -> None:
         self.write_bytes(to_json(document).encode() + b"\n")
+
+    def _upload(self, local: Path) -> None:
+        """An object store cannot rename a folder, so its manifest goes last."""
+        if local.is_dir():
+            for file in sorted(local.iterdir(), key=lambda file: file.name == MANIFEST):
+                (self / file.name)._upload(file)
+            return
+        with (
+            self._explained("write"),
+            local.open("rb") as source,
+            self.filesystem.open_output_stream(self.path, compression=None) as sink,
+        ):
+            while block := source.read(1 << 23):
+                sink.write(block)
 
     def _type(self) -> fs.FileType:
         with self._explained("read"):
@@ -166,8 +211,56 @@ class Location:
         try:
             yield
         except OSError as error:
-            reason = os.strerror(error.errno) if error.errno else error
-            raise InputError(f"Cannot {verb} {self}: {reason}.") from error
+            reason = os.strerror(error.errno) if error.errno else str(error).rstrip(".")
+            mend = "" if self.is_local else _STORE_MEND
+            raise InputError(f"Cannot {verb} {self}: {reason}.{mend}") from error
+
+
+def is_uri(text: str) -> bool:
+    return bool(_URI.fullmatch(text))
+
+
+def refuse_credentials(uri: str) -> None:
+    """A URI is written into run folders, logs and job listings. The message leaves it out."""
+    if not (parts := _URI.fullmatch(uri)):
+        return
+    settings = parse_qsl((parts[3] or "")[1:], keep_blank_values=True)
+    logins = [parts[2], *(value.rpartition("://")[2] for _, value in settings)]
+    if any(re.match(r"[^/]*:.*@", text) for text in logins) or any(
+        name not in _SETTINGS for name, _ in settings
+    ):
+        raise InputError(
+            f"A {parts[1]}:// URI may hold no credentials, and no settings but "
+            f"{', '.join(_SETTINGS)}. Give credentials to the machines themselves, as a role or as "
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+
+
+def expand(uris: Iterable[str]) -> list[str]:
+    """Replace each ``*`` pattern in a file's name with its matches, in order of name."""
+    found = []
+    for uri in uris:
+        place, settings = _without_settings(uri)
+        parent, slash, pattern = place.rpartition("/")
+        if "*" not in pattern or Location.of(uri).exists():
+            found.append(uri)
+            continue
+        folder = Location.of((parent + slash or ".") + settings)
+        entries = folder.listing() if folder.is_folder() else []
+        names = [path.rpartition("/")[2] for path, size, _ in entries if size is not None]
+        matches = [n for n in names if fnmatch.fnmatchcase(n, pattern) and not n.startswith(".")]
+        if not matches:
+            raise InputError(f"No file matches {uri}. Only the file's own name may hold a *.")
+        escaped = (name.replace("%", "%25").replace("?", "%3F") for name in matches)
+        found += [
+            parent + slash + name + settings for name in (escaped if is_uri(uri) else matches)
+        ]
+    return found
+
+
+def _without_settings(uri: str) -> tuple[str, str]:
+    place, mark, settings = uri.partition("?") if is_uri(uri) else (uri, "", "")
+    return place, mark + settings
 
 
 def to_json(document: Any) -> str:

@@ -105,7 +105,7 @@ def test_one_and_two_workers_make_the_same_updates_also_across_a_killed_worker(r
         saved.append(Checkpoint.from_bytes(content))
 
     shards = [(grids[:3], y[:3]), (grids[3:], y[3:])]
-    restarts = fit(plan, Checkpoint.first(plan), shards, Crew(2, 1, gpu=False), save)
+    restarts, _ = fit(plan, Checkpoint.first(plan), shards, Crew(2, 1, gpu=False), save)
     assert (restarts, saved[-1].step, saved[-1].updates) == (1, 400, 400)
     assert len(listeners) >= 5  # Ray's two, gloo's two and the rendezvous.
     assert all(map(is_loopback, listeners))

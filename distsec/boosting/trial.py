@@ -34,6 +34,7 @@ class Trial(Stored):
     outcomes: list[Outcome] = []
     seconds: float = 0.0
     worker: str = ""
+    node: str = ""
     ended: float = 0.0
     """Seconds into the run."""
 

@@ -13,6 +13,8 @@ from distsec.boosting.objective import Objective
 from distsec.boosting.rows import Rows
 from distsec.boosting.study import Study
 from distsec.boosting.trial import Order, Trial, TrialRunner
+from distsec.cluster.capacity import Crew
+from distsec.cluster.nodes import only_on, this_node
 from distsec.cluster.session import environment
 
 SPACE = {
@@ -41,26 +43,27 @@ _PATIENCE = 30.0
 _PAUSE = 0.05
 
 
-def run_study(
-    study: Study, searcher: Searcher, rows: Rows, *, workers: int, threads: int, seed: int
-) -> None:
-    """Run the trials that the study lacks, each on ``threads`` reserved CPUs."""
+def run_study(study: Study, searcher: Searcher, rows: Rows, crew: Crew, seed: int) -> None:
+    """Run the trials that the study lacks."""
     if study.done:
         return
     searcher.set_search_properties("score", "max", SPACE)
     ordered = _StudySearcher(study, searcher)
     # with_parameters puts the rows in the object store once, for all workers.
     trainable = tune.with_parameters(
-        _Worker, rows=rows, objective=study.objective, threads=threads, seed=seed
+        _Worker, rows=rows, objective=study.objective, threads=crew.cpus, seed=seed
+    )
+    place = tune.PlacementGroupFactory(
+        [{"CPU": crew.cpus}], bundle_label_selector=[only_on(crew.nodes)]
     )
     with environment(_TUNE_SETTINGS), tempfile.TemporaryDirectory(prefix="tune") as scratch:
         results = tune.Tuner(
-            tune.with_resources(trainable, {"cpu": threads}),
+            tune.with_resources(trainable, place),
             tune_config=tune.TuneConfig(
                 search_alg=ordered,
                 scheduler=_KeepWorkers(ordered),
                 num_samples=-1,
-                max_concurrent_trials=workers,  # Without it, one actor runs every trial.
+                max_concurrent_trials=crew.workers,  # Without it, one actor runs every trial.
                 reuse_actors=True,
                 trial_name_creator=lambda trial: trial.trial_id,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -89,7 +92,7 @@ class _Worker(tune.Trainable):
         """The first step runs the trial. Any others repeat its result until Tune ends it."""
         if self._result is None:
             trial = self._runner.run(Order.model_validate_json(self.config["order"]))
-            self._result = trial.model_dump_json()
+            self._result = trial.model_copy(update={"node": this_node()}).model_dump_json()
         else:
             time.sleep(_PAUSE)
         return {"trial": self._result}

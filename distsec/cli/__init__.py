@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 import distsec
-from distsec.cli import assess, demo, evaluate, grade, predict, serve, train, tune
+from distsec.cli import (
+    assess,
+    demo,
+    evaluate,
+    grade,
+    jobs,
+    predict,
+    scale,
+    serve,
+    submit,
+    train,
+    tune,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -24,8 +36,12 @@ for _command in (
     assess.assess,
     grade.grade,
     serve.serve,
+    submit.submit,
+    submit.run,
+    scale.scale,
 ):
     app.command()(_command)
+app.add_typer(jobs.app, name="jobs")
 
 
 def _show_version(wanted: bool) -> None:

@@ -20,11 +20,12 @@ def assess(
     benign: flags.Benign = None,
     threats: flags.Threats = None,
     levels: flags.Levels = None,
+    address: flags.Spread = None,
     overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> None:
     """Give each window of flows a situation value, an interval, a level and a threat load."""
-    run(lambda **options: distsec.assess(**options), _show, locals())
+    run(lambda **options: distsec.assess(**options), show, locals())
 
 
 def show_windows(result: Result, most: int = 20) -> None:
@@ -54,7 +55,7 @@ def show_windows(result: Result, most: int = 20) -> None:
     )
 
 
-def _show(result: Result) -> None:
+def show(result: Result) -> None:
     if "groups" not in result:
         show_windows(result)
         return

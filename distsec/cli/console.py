@@ -25,13 +25,14 @@ def run(
     show: Callable[[Result], None],
     options: Mapping[str, Any],
     interrupted: str = "Interrupted.",
-) -> None:
+) -> Result:
     """Call a workflow with a command's options, and print its result."""
     arguments = dict(options)
     as_json = arguments.pop("json")
     with _exit_status(interrupted), _stdout_to_stderr(), _stoppable():
         result = work(**arguments)
     _print(result, show, as_json)
+    return result
 
 
 def run_until_stopped(
@@ -78,6 +79,10 @@ def _print(result: Result, show: Callable[[Result], None], as_json: bool) -> Non
         sys.stdout.buffer.write(to_json(result).encode() + b"\n")
         return
     show(result)
+    show_notes(result)
+
+
+def show_notes(result: Result) -> None:
     for note in result["notes"]:
         say(f"Note: {note}")
     if "report" in result:

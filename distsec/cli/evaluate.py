@@ -12,7 +12,7 @@ def evaluate(
     json: flags.Json = False,
 ) -> None:
     """Test a saved model on labelled flows: per-class recall and false alarms."""
-    run(lambda **options: distsec.evaluate(**options), _show, locals())
+    run(lambda **options: distsec.evaluate(**options), show, locals())
 
 
 def figures_row(name: str, of: Result) -> list[str]:
@@ -42,7 +42,7 @@ def show_classes(figures: Result) -> None:
         say(f"False-alarm rate {share(alarms)}; attacks detected {share(detected)}.")
 
 
-def _show(result: Result) -> None:
+def show(result: Result) -> None:
     show_classes(result)
     say(
         f"Accuracy {share(result['accuracy'])}; macro-F1 {share(result['macro_f1'])}; "

@@ -24,6 +24,15 @@ Address = Annotated[
     str | None,
     option("HOST:PORT", "Join this Ray cluster. Default: RAY_ADDRESS, or a private Ray."),
 ]
+JobFile = Annotated[str, typer.Argument(metavar="JOB.yaml", help="A job file, as in jobs/.")]
+Set = Annotated[list[str] | None, option("KEY=VALUE", "Replace a setting of the job file.")]
+Wait = Annotated[
+    float | None, option("MINUTES", "Wait this long for a cluster that is busy or can grow.")
+]
+Spread = Annotated[
+    str | None,
+    option("HOST:PORT", "Spread the files over this Ray cluster; local for a private one."),
+]
 Label = Annotated[
     str | None, option("COL", "The class column. Default: found by name.", DATA_PANEL)
 ]

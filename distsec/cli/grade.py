@@ -57,10 +57,10 @@ def grade(
     json: flags.Json = False,
 ) -> None:
     """Grade and rank cities or sites from a table of indicators."""
-    run(lambda **options: distsec.grade(**options), _show, locals())
+    run(lambda **options: distsec.grade(**options), show, locals())
 
 
-def _show(result: Result) -> None:
+def show(result: Result) -> None:
     if "files" in result:
         cities, criteria = map(shlex.quote, result["files"])
         say(f"Edit the two files, then run: distsec grade {cities} --criteria {criteria}")

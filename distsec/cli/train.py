@@ -72,6 +72,7 @@ def train(
         bool, typer.Option("--gpu", help="Give each worker a GPU.", rich_help_panel=_RAY)
     ] = False,
     address: flags.Address = None,
+    wait: flags.Wait = None,
     seed: Annotated[
         int | None, option("S", "Of the split and first weights, never of noise. Default: 0.")
     ] = None,
@@ -82,13 +83,13 @@ def train(
     """Train a differentially private network on flows or images, test it, and write a report."""
     run(
         with_progress(lambda **options: distsec.train(**options)),
-        _show,
+        show,
         locals(),
         interrupted=flags.RESUME_HINT,
     )
 
 
-def _show(result: Result) -> None:
+def show(result: Result) -> None:
     test = result["test"]
     say(
         f"Trained {result['net']} ({result['weights']:,} weights) in "

@@ -53,8 +53,12 @@ def tune(
     cpus_per_trial: Annotated[
         int | None, option("N", "Threads a fit. Default: 1.", _SEARCH)
     ] = None,
+    workers: Annotated[
+        int | None, option("N", "Trials at once. Default: as many as fit the CPUs.", _SEARCH)
+    ] = None,
     seed: flags.Seed = None,
     address: flags.Address = None,
+    wait: flags.Wait = None,
     resume: flags.Resume = False,
     overwrite: flags.Overwrite = False,
     json: flags.Json = False,

@@ -1,11 +1,15 @@
 """Whether the cluster can supply a number of workers, since Ray would wait for them for ever."""
 
 import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from distsec.cluster.nodes import live_nodes
 from distsec.errors import InputError
 
 _RELEASE_SECONDS = 5  # What an ending job held takes a moment to show as free.
+WAIT_HINT = "If the cluster autoscales, pass --wait MINUTES."
 
 
 @dataclass(frozen=True)
@@ -13,41 +17,95 @@ class Crew:
     workers: int
     cpus: int
     """For each worker."""
-    gpu: bool
+    gpu: bool = False
+    nodes: tuple[str, ...] = ()
+    """The ids of the nodes to keep to, if any."""
+    wait: float = 0
+    """The minutes that a lost node may take to be replaced, if more than usual."""
 
 
-def hire(workers: int | None, cpus: int, gpu: bool, useful: int) -> Crew:
+def hire(workers: int | None, cpus: int, gpu: bool, useful: int, wait: float = 0) -> Crew:
     """The workers asked for or, without a number, as many as are free and ``useful``."""
-    import ray
-
     from distsec.cluster import ray_private
 
-    def room(nodes: list[dict[str, float]]) -> int:
-        fits = [(node.get("CPU", 0) // cpus, node.get("GPU", 0)) for node in nodes]
-        return int(sum(min(fit) if gpu else fit[0] for fit in fits))
-
-    def shortage(nodes: list[dict[str, float]], state: str, mend: str) -> InputError:
-        kinds = {"GPU": 1, "CPU": cpus} if gpu else {"CPU": cpus}
-        need = " and ".join(_count(each * least, kind) for kind, each in kinds.items())
-        have = " and ".join(_count(sum(n.get(kind, 0) for n in nodes), kind) for kind in kinds)
-        return InputError(
-            f"Cannot start {_count(least, 'worker')} with {need} in all: the cluster has {have}"
-            f"{state}, which is room for {room(nodes)}. {mend}"
-        )
-
     least = workers or 1
-    whole = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    if room(whole) < least:
-        no_gpu = gpu and not any(node.get("GPU") for node in whole)
-        lower = "--workers" + " or --cpus-per-worker" * (cpus > 1)
-        raise shortage(whole, "", "Leave out --gpu." if no_gpu else f"Lower {lower}, or add nodes.")
+    _require_nodes(least, cpus, gpu, wait, "--cpus-per-worker")
     deadline = time.monotonic() + _RELEASE_SECONDS
-    while room(free := ray_private.free_resources()) < least:
+    while _room(free := list(ray_private.free_resources().values()), cpus, gpu) < least:
         if time.monotonic() > deadline:
-            raise shortage(free, " free", "Wait for other work to end, or lower --workers.")
+            mend = "Lower --workers, or let other work end first: see --wait."
+            raise _shortage(free, least, cpus, gpu, " free", mend)
         time.sleep(0.1)
-    return Crew(workers or min(room(free), useful), cpus, gpu)
+    return Crew(workers or min(_room(free, cpus, gpu), useful), cpus, gpu, wait=wait)
 
 
-def _count(number: float, noun: str) -> str:
+def hire_for_trials(workers: int | None, cpus: int, wait: float = 0) -> Crew:
+    """Trials can queue for a CPU, so these workers need not be free."""
+    _require_nodes(workers or 1, cpus, False, wait, "--cpus-per-trial")
+    return Crew(workers or _room(_whole(), cpus, False), cpus)
+
+
+@contextmanager
+def reserved(
+    bundles: Sequence[Mapping[str, float]],
+    strategy: str = "PACK",
+    selectors: Sequence[Mapping[str, str]] | None = None,
+) -> Iterator[Callable[[float], bool]]:
+    """Ask for resources, which makes an autoscaler add nodes, and hold them for a block.
+
+    Gives a function that waits some seconds for them, and says whether they came.
+    """
+    from ray.util import placement_group, remove_placement_group
+
+    group = placement_group(
+        list(map(dict, bundles)),
+        strategy,
+        bundle_label_selector=selectors and list(map(dict, selectors)),
+    )
+
+    def came(seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not (ready := group.wait(1)) and time.monotonic() < deadline:
+            pass  # In short waits, since one cannot be interrupted.
+        return ready
+
+    try:
+        yield came
+    finally:
+        remove_placement_group(group)
+
+
+def _require_nodes(workers: int, cpus: int, gpu: bool, wait: float, cpus_option: str) -> None:
+    if wait:
+        with reserved([{"CPU": cpus, **({"GPU": 1} if gpu else {})}] * workers) as came:
+            came(60 * wait)
+    if _room(whole := _whole(), cpus, gpu) < workers:
+        lower = "--workers" + f" or {cpus_option}" * (cpus > 1)
+        no_gpu = gpu and not any(node["GPU"] for node in whole)
+        mend = "Leave out --gpu." if no_gpu else f"Lower {lower}, or add nodes."
+        raise _shortage(whole, workers, cpus, gpu, "", mend if wait else f"{mend} {WAIT_HINT}")
+
+
+def _whole() -> list[dict[str, float]]:
+    return [{"CPU": node.cpus, "GPU": node.gpus} for node in live_nodes()]
+
+
+def _room(nodes: list[dict[str, float]], cpus: int, gpu: bool) -> int:
+    fits = [(node.get("CPU", 0) // cpus, node.get("GPU", 0)) for node in nodes]
+    return int(sum(min(fit) if gpu else fit[0] for fit in fits))
+
+
+def _shortage(
+    nodes: list[dict[str, float]], workers: int, cpus: int, gpu: bool, state: str, mend: str
+) -> InputError:
+    kinds = {"GPU": 1, "CPU": cpus} if gpu else {"CPU": cpus}
+    need = " and ".join(counted(each * workers, kind) for kind, each in kinds.items())
+    have = " and ".join(counted(sum(n.get(kind, 0) for n in nodes), kind) for kind in kinds)
+    return InputError(
+        f"Cannot start {counted(workers, 'worker')} with {need} in all: the cluster has {have}"
+        f"{state}, which is room for {_room(nodes, cpus, gpu)}. {mend}"
+    )
+
+
+def counted(number: float, noun: str) -> str:
     return f"{number:g} {noun}{'s' * (number != 1)}"

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from logging import Logger
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants, services, state, utils, worker
+from ray._private.node import Node
+from ray._private.parameter import RayParams
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 
@@ -48,14 +51,47 @@ def forget_token() -> None:
     AuthenticationTokenLoader.instance().reset_cache()
 
 
-def node_process_ids() -> list[int]:
-    """The processes that ``ray.init`` started directly, if it started a node."""
-    node = worker._global_node if ray.is_initialized() else None
-    if node is None:
-        return []
+def own_node() -> Any:
+    """The node that ``ray.init`` started or joined, if any."""
+    return worker._global_node if ray.is_initialized() else None
+
+
+def process_ids(node: Any) -> list[int]:
+    """The processes that were started directly for a node."""
     return [info.process.pid for infos in node.all_processes.values() for info in infos]
 
 
-def free_resources() -> list[dict[str, float]]:
-    """What each live node has that no task or actor holds."""
-    return list(state.available_resources_per_node().values())
+def start_node(cpus: int, gpus: int, store_bytes: int) -> Any:
+    """Add a node to a private Ray. ``ray start`` would listen beyond loopback."""
+    head = own_node()
+    params = RayParams(
+        gcs_address=head.gcs_address,
+        node_ip_address=head.node_ip_address,
+        num_cpus=cpus,
+        num_gpus=gpus,
+        object_store_memory=store_bytes,
+        node_manager_port=0,
+        min_worker_port=0,
+        max_worker_port=0,
+        dashboard_agent_listen_port=None,
+    )
+    return Node(params, head=False, shutdown_at_exit=False, spawn_reaper=True)
+
+
+def stop_node(node: Any) -> None:
+    node.kill_all_processes(check_alive=False, allow_graceful=False)
+
+
+def session_folder() -> Path:
+    """Ray's folder on this node. The dashboard serves the files of ``logs`` in it."""
+    return Path(own_node().get_session_dir_path())
+
+
+def free_resources() -> dict[str, dict[str, float]]:
+    """By the id of each live node, what it has that no task or actor holds."""
+    return dict(state.available_resources_per_node())
+
+
+def cpu_quota() -> int:
+    """This machine's CPUs, or its container's share of them."""
+    return max(int(utils.get_num_cpus(override_docker_cpu_warning=True)), 1)

@@ -23,6 +23,10 @@ _PRIVATE = {
     "RAY_AUTH_MODE": "token",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+TOKEN_MEND = (
+    "The token is missing or wrong: put the cluster's in RAY_AUTH_TOKEN or ~/.ray/auth_token. If "
+    "the cluster has none, set RAY_AUTH_MODE=disabled."
+)
 _LOOPBACK = "127.0.0.1,localhost,::1"
 _LONGEST_TEMP_PATH = 20  # Ray's socket paths add 80 bytes, and may be 103 in all.
 
@@ -38,11 +42,11 @@ def ray_session(address: str | None = None, *, log_file: str | None = None) -> I
     address = _chosen(address)
     import ray
 
-    with _ray_log(log_file):
+    with ray_log(log_file):
         if ray.is_initialized():
             yield
         else:
-            with _private() if address == "local" else _joined(address):
+            with private_ray() if address == "local" else _joined(address):
                 yield
 
 
@@ -53,6 +57,11 @@ def is_private(address: str | None) -> bool:
 
 def is_connected() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+def is_url(address: str | None) -> bool:
+    """Whether an address is that of a Jobs API, not of a cluster to join."""
+    return bool(address) and str(address).lower().startswith(("http://", "https://"))
 
 
 def _chosen(address: str | None) -> str:
@@ -72,14 +81,6 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
-
-
-def slots(cpus: int) -> int:
-    """How many pieces of work the live nodes can run at once, with ``cpus`` for each."""
-    import ray
-
-    nodes = [node for node in ray.nodes() if node["Alive"]]
-    return sum(int(node["Resources"].get("CPU", 0)) // cpus for node in nodes)
 
 
 class RayTasks:
@@ -105,14 +106,15 @@ class RayTasks:
 
 
 @contextmanager
-def _private() -> Iterator[None]:
+def private_ray(**options: Any) -> Iterator[None]:
+    """Takes options of ``ray.init``."""
     from distsec.cluster import ray_private
 
     parent = tempfile.gettempdir()
     with ExitStack() as stack:
         stack.callback(ray_private.forget_token)
         token = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        stack.enter_context(environment(_PRIVATE | token | _loopback_past_proxies()))
+        stack.enter_context(environment(_PRIVATE | token | loopback_past_proxies()))
         temp = stack.enter_context(
             tempfile.TemporaryDirectory(
                 prefix="ray",
@@ -121,9 +123,9 @@ def _private() -> Iterator[None]:
             )
         )
         stack.enter_context(ray_private.loopback_without_api_server())
-        stack.callback(_stop_node)
+        stack.callback(_shut_down)
         ray_private.forget_token()
-        _init(address="local", include_dashboard=False, _temp_dir=temp)
+        _init(address="local", include_dashboard=False, _temp_dir=temp, **options)
         yield
 
 
@@ -136,12 +138,12 @@ def _init(**options: Any) -> None:
     with ExitStack() as stack:
         if callable(signal.getsignal(signal.SIGTERM)):
             stack.enter_context(ray_private.without_sigterm_handler())
-        stack.enter_context(_first_signal_deferred())
+        stack.enter_context(first_signal_deferred())
         ray.init(log_to_driver=False, **options)
 
 
 @contextmanager
-def _first_signal_deferred() -> Iterator[None]:
+def first_signal_deferred() -> Iterator[None]:
     """Python drops an exception that a handler raises during a fork, and Ray forks often."""
     on_main = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if on_main else ()
@@ -166,26 +168,34 @@ def _first_signal_deferred() -> Iterator[None]:
             before[caught[0]](caught[0], None)
 
 
-def _loopback_past_proxies() -> dict[str, str]:
+def loopback_past_proxies() -> dict[str, str]:
     """Ray's metrics exporters would call their own node through the user's HTTP proxy."""
     given = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     hosts = given if given == "*" else ",".join(filter(None, [given, _LOOPBACK]))
     return {"no_proxy": hosts, "no_grpc_proxy": f"{_LOOPBACK},{hosts}"}
 
 
-def _stop_node() -> None:
-    """Shut Ray down, then end the workers and agents of this node that outlive it."""
+def _shut_down() -> None:
     import ray
 
     from distsec.cluster import ray_private
 
+    with nothing_left_of(ray_private.own_node()):
+        ray.shutdown()
+
+
+@contextmanager
+def nothing_left_of(node: Any) -> Iterator[None]:
+    """After a block that stops a node, end the workers and agents that outlive it."""
+    from distsec.cluster import ray_private
+
     family: list[psutil.Process] = []
-    for pid in ray_private.node_process_ids():
+    for pid in ray_private.process_ids(node) if node else ():
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(pid)
             family += [process, *process.children(recursive=True)]
     try:
-        ray.shutdown()
+        yield
     finally:
         for process in family:
             with suppress(psutil.NoSuchProcess):
@@ -196,13 +206,18 @@ def _stop_node() -> None:
 def _joined(address: str) -> Iterator[None]:
     import ray
 
+    if is_url(address):
+        raise InputError(
+            f"{address} is a Jobs API, which takes job files: `distsec submit JOB.yaml`. To join "
+            "a cluster from one of its machines, give --address or RAY_ADDRESS as HOST:PORT."
+        )
     if address != "auto":
         _require_listener(address)
     try:
         _init(address=address)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         ray.shutdown()
-        raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
+        raise InputError(f"Cannot join the Ray cluster at {address}. {_why(error)}") from error
     except KeyboardInterrupt:
         ray.shutdown()
         raise
@@ -210,6 +225,17 @@ def _joined(address: str) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+def _why(error: Exception) -> str:
+    import ray
+
+    text = " ".join(str(error).split())
+    if isinstance(error, ray.exceptions.AuthenticationError):
+        return TOKEN_MEND
+    if text.startswith("Version mismatch"):
+        return f"{text}. Install the cluster's versions here, or use `distsec submit`."
+    return text
 
 
 def _require_listener(address: str) -> None:
@@ -227,7 +253,7 @@ def _require_listener(address: str) -> None:
 
 
 @contextmanager
-def _ray_log(file: str | None) -> Iterator[None]:
+def ray_log(file: str | None) -> Iterator[None]:
     if file is None:
         yield
         return

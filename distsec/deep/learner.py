@@ -78,8 +78,12 @@ class Learner:
                 cost = time.perf_counter() - ended
                 due = ended + max(_SECONDS_A_CHECKPOINT, cost / _CHECKPOINT_SHARE)
 
+    @property
+    def rows(self) -> int:
+        return len(self._y_N)
+
     def draw(self) -> np.ndarray:
-        return self._stream.sample(len(self._y_N), self._plan.sample_rate)
+        return self._stream.sample(self.rows, self._plan.sample_rate)
 
     def update(self, rows: np.ndarray) -> None:
         """One step. An empty batch is noised and counted like any other."""

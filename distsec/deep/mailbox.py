@@ -1,5 +1,7 @@
 """Carries checkpoints from the workers to the process that keeps the ledger."""
 
+from typing import Any
+
 
 class Mailbox:
     """Holds the newest checkpoint, from which restarted workers go on.
@@ -11,6 +13,7 @@ class Mailbox:
     def __init__(self, step: int, checkpoint: bytes) -> None:
         self._step, self._checkpoint = step, checkpoint
         self._attempt, self._open = 0, True
+        self._reports: list[Any] = []
 
     def begin(self) -> int:
         """Start an attempt. From now on, what an earlier one posts is turned away."""
@@ -29,6 +32,12 @@ class Mailbox:
     def after(self, step: int) -> tuple[int, int, bytes | None]:
         """The attempt, the newest step, and its checkpoint if that is past ``step``."""
         return self._attempt, self._step, self._checkpoint if self._step > step else None
+
+    def report(self, about_a_worker: Any) -> None:
+        self._reports.append(about_a_worker)
+
+    def reports(self) -> list[Any]:
+        return self._reports
 
     def close(self) -> None:
         self._open = False

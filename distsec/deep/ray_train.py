@@ -5,13 +5,14 @@ can then charge each before it is stored, a worker that outlives its run can sto
 nodes need no shared disk.
 """
 
+import math
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, cast
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import ray
@@ -20,9 +21,9 @@ import torch
 from ray.exceptions import RayError
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchConfig, get_device
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from distsec.cluster.capacity import Crew
+from distsec.cluster.nodes import only_on, this_id, this_node
 from distsec.cluster.train_backend import OwnGroup
 from distsec.cluster.train_private import FailureConfig, LeanTrainer, RunConfig, ScalingConfig
 from distsec.deep.checkpoint import Checkpoint
@@ -30,6 +31,7 @@ from distsec.deep.group import Group, connected
 from distsec.deep.learner import Learner, tuned_for_training
 from distsec.deep.mailbox import Mailbox
 from distsec.deep.plan import Plan
+from distsec.deep.timing import StepTimes, TimedGroup, time_steps
 from distsec.errors import InputError
 
 MAX_RESTARTS = 3
@@ -44,6 +46,23 @@ class _Job:
     """References, so that each worker fetches its own alone."""
     mailbox: Any
     threads: int
+    probes: Sequence[int] | None = None
+    """If given, the steps are timed and nothing is posted."""
+
+    @classmethod
+    def of(cls, plan: Plan, start: Checkpoint, shards: Sequence[Shard], crew: Crew) -> Self:
+        mailbox = (
+            ray.remote(Mailbox)
+            .options(num_cpus=0, label_selector=only_on([this_id()]))
+            .remote(start.step, start.to_bytes())
+        )
+        return cls(plan, [ray.put(shard) for shard in shards], mailbox, crew.cpus)
+
+
+class Fitted(NamedTuple):
+    restarts: int = 0
+    nodes: Sequence[str] = ()
+    """The node of each worker that began to take steps, in any attempt."""
 
 
 def fit(
@@ -54,33 +73,35 @@ def fit(
     save: Callable[[int, bytes], None],
     *,
     lasting: bool = True,
-) -> int:
-    """Take the plan's remaining steps, and say how often the workers had to start again.
+) -> Fitted:
+    """Take the plan's remaining steps.
 
     ``save`` gets each checkpoint's step and content, in order, on another thread. ``lasting``
     says that the connection to Ray outlives an interrupt, which must then free the workers.
     """
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    mailbox = (
-        ray.remote(Mailbox)
-        .options(num_cpus=0, scheduling_strategy=here)
-        .remote(start.step, start.to_bytes())
-    )
-    job = _Job(plan, [ray.put(shard) for shard in shards], mailbox, crew.cpus)
-    ended = threading.Event()
+    job, ended = _Job.of(plan, start, shards, crew), threading.Event()
     with ThreadPoolExecutor(1) as pool:
-        collecting = pool.submit(_collect, mailbox, start.step, save, ended)
+        collecting = pool.submit(_collect, job.mailbox, start.step, save, ended)
         try:
-            _run_trainer(job, crew, lasting)
+            _run_trainer(job, crew, MAX_RESTARTS, lasting)
         finally:
             ended.set()
     attempts, step = collecting.result()
     if step < plan.steps:
         raise InputError(f"The workers stopped at step {step:,}. Add --resume to continue.")
-    return attempts - 1
+    return Fitted(attempts - 1, ray.get(job.mailbox.reports.remote()))
 
 
-def _run_trainer(job: _Job, crew: Crew, lasting: bool) -> None:
+def rehearse(
+    plan: Plan, shards: Sequence[Shard], crew: Crew, probes: Sequence[int]
+) -> list[tuple[str, StepTimes]]:
+    """Each worker's node and times for the plan's steps. No weight leaves the workers."""
+    job = replace(_Job.of(plan, Checkpoint.first(plan), shards, crew), probes=probes)
+    _run_trainer(job, crew, restarts=0, lasting=True)
+    return ray.get(job.mailbox.reports.remote())
+
+
+def _run_trainer(job: _Job, crew: Crew, restarts: int, lasting: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         trainer = LeanTrainer(
             lambda: _work(job),
@@ -89,12 +110,14 @@ def _run_trainer(job: _Job, crew: Crew, lasting: bool) -> None:
                 num_workers=crew.workers,
                 use_gpu=crew.gpu,
                 resources_per_worker={"CPU": crew.cpus, "GPU": int(crew.gpu)},
+                label_selector=only_on(crew.nodes) or None,
             ),
             run_config=RunConfig(
                 storage_path=scratch,
-                # Without the second limit, Ray waits for lost nodes for ever.
+                # The second limit counts waits of a minute for lost nodes, and has no default.
                 failure_config=FailureConfig(
-                    max_failures=MAX_RESTARTS, controller_failure_limit=MAX_RESTARTS
+                    max_failures=restarts,
+                    controller_failure_limit=max(restarts, math.ceil(crew.wait)),
                 ),
             ),
         )
@@ -112,22 +135,29 @@ def _run_trainer(job: _Job, crew: Crew, lasting: bool) -> None:
 
 
 def _work(job: _Job) -> None:
-    context = ray.train.get_context()
-    group = Group(context.get_world_rank(), context.get_world_size(), get_device())
+    context, mailbox = ray.train.get_context(), job.mailbox
+    kind = Group if job.probes is None else TimedGroup
+    group = kind(context.get_world_rank(), context.get_world_size(), get_device())
     torch.set_num_threads(job.threads)
     if group.device.type == "cuda":
         torch.cuda.set_device(group.device)
-    attempt = ray.get(job.mailbox.begin.remote()) if group.rank == 0 else None
+    attempt = ray.get(mailbox.begin.remote()) if group.rank == 0 else None
 
     def post(checkpoint: Checkpoint) -> bool:
-        return ray.get(job.mailbox.post.remote(attempt, checkpoint.step, checkpoint.to_bytes()))
+        return ray.get(mailbox.post.remote(attempt, checkpoint.step, checkpoint.to_bytes()))
 
     # Connecting waits for the first worker, so all read the mailbox after the attempt began.
     with connected(group, ray.util.get_node_ip_address(), broadcast_from_rank_zero):
-        start = Checkpoint.from_bytes(ray.get(job.mailbox.newest.remote()))
+        start = Checkpoint.from_bytes(ray.get(mailbox.newest.remote()))
         grids, y = ray.get(job.shards[group.rank])
         with tuned_for_training():
-            Learner(job.plan, start, grids, y, group).run(post)
+            learner = Learner(job.plan, start, grids, y, group)
+            if isinstance(group, TimedGroup):
+                times = time_steps(learner, group, job.plan.steps, job.probes or ())
+                ray.get(mailbox.report.remote((this_node(), times)))
+            else:
+                ray.get(mailbox.report.remote(this_node()))
+                learner.run(post)
 
 
 def _collect(

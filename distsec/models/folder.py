@@ -10,11 +10,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
 
 from distsec.errors import InputError
-from distsec.storage import Location
+from distsec.storage import MANIFEST, Location
 from distsec.tables.schema import Schema
 
 FORMAT_VERSION = 1
-_MANIFEST = "manifest.json"
 
 
 def _finite_array(value: Any) -> np.ndarray:
@@ -87,7 +86,7 @@ def write_model(folder: Location, manifest: Manifest, files: Mapping[str, bytes]
     with folder.staged() as twin:
         for name, content in files.items():
             (twin / name).write_bytes(content)
-        (twin / _MANIFEST).write_json({**document, "checksum": _checksum(document)})
+        (twin / MANIFEST).write_json({**document, "checksum": _checksum(document)})
         folder.remove()
 
 
@@ -102,9 +101,9 @@ def read_model(place: Location) -> tuple[Manifest, dict[str, bytes]]:
         state = "is a file" if place.exists() else "does not exist"
         raise InputError(f"{place} {state}. MODEL is a run folder or the model folder in it.")
     folder = model_folder(place)
-    if not (folder / _MANIFEST).exists():
+    if not (folder / MANIFEST).exists():
         raise InputError(
-            f"{folder} holds no model: {_MANIFEST} is missing. If its run was interrupted, "
+            f"{folder} holds no model: {MANIFEST} is missing. If its run was interrupted, "
             "finish it with --resume."
         )
     manifest = _read_manifest(folder)
@@ -127,21 +126,21 @@ def _checksum(document: dict[str, Any]) -> str:
 
 
 def _read_manifest(folder: Location) -> Manifest:
-    content = (folder / _MANIFEST).read_bytes()
+    content = (folder / MANIFEST).read_bytes()
     try:
         document = json.loads(content)
         newer = document["format_version"] > FORMAT_VERSION
     except (ValueError, KeyError, TypeError) as error:
-        raise damaged(folder, f"{_MANIFEST} is not a manifest") from error
+        raise damaged(folder, f"{MANIFEST} is not a manifest") from error
     if newer:
         raise InputError(
             f"The model in {folder} has format version {document['format_version']}, newer than "
             f"this distsec reads ({FORMAT_VERSION}). Upgrade distsec."
         )
     if document.pop("checksum", None) != _checksum(document):
-        raise damaged(folder, f"{_MANIFEST} does not match its checksum")
+        raise damaged(folder, f"{MANIFEST} does not match its checksum")
     try:
         return Manifest.model_validate(document)
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
-        raise damaged(folder, f"{_MANIFEST} has a wrong or missing {field!r}") from error
+        raise damaged(folder, f"{MANIFEST} has a wrong or missing {field!r}") from error

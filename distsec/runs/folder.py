@@ -2,16 +2,18 @@
 
 import json
 import platform
+import re
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
-
-import filelock
 
 from distsec.errors import InputError, listing
 from distsec.runs.journal import Journal
+from distsec.runs.lock import locked
 from distsec.storage import Location
 
 FORMAT_VERSION = 1
@@ -30,10 +32,15 @@ _OWN = (
     "split.csv",
     "windows.csv",
     "ranking.csv",
+    "points.csv",
+    "projections.csv",
+    "time.svg",
+    "speedup.svg",
+    "efficiency.svg",
     "CONFIDENTIAL.txt",
 )
 _FREE_ON_RESUME = {
-    *("data", "test", "out", "resume", "overwrite", "address"),
+    *("data", "test", "out", "resume", "overwrite", "address", "wait"),
     *("threats", "levels", "benign"),
 }
 _CONFIDENTIAL = """\
@@ -48,6 +55,8 @@ class RunFolder:
     def __init__(self, uri: str, command: str) -> None:
         self.root = Location.of(uri)
         self.command = command
+        self.ray_log: str | None = None
+        """A local file for Ray's messages, once the folder is claimed."""
 
     @property
     def finished(self) -> bool:
@@ -56,10 +65,6 @@ class RunFolder:
     @property
     def report(self) -> Location:
         return self.root / "report.html"
-
-    @property
-    def ray_log(self) -> str | None:
-        return (self.root / "ray.log").path if self.root.is_local else None
 
     def check(self, *, overwrite: bool, resume: bool = False) -> None:
         """Refuse, before any work, a folder that the run would not be allowed to write."""
@@ -125,22 +130,35 @@ class RunFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Create the folder, and keep other runs on this machine out of it."""
+        """Create the folder, and keep other runs out of it."""
         self.root.make_folder()
-        if not self.root.is_local:
-            yield
-            return
-        lock = filelock.FileLock((self.root / ".lock").path, timeout=0)
-        try:
-            lock.acquire()
-        except filelock.Timeout as error:
-            raise InputError(f"Another run is writing to {self.root}.") from error
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.root}: {error.strerror}.") from error
-        try:
-            yield
-        finally:
-            lock.release()
+        log = self.root / "ray.log"
+        with locked(self.root):
+            if self.root.is_local:
+                self.ray_log = log.path
+                yield
+                return
+            with tempfile.NamedTemporaryFile() as scratch:
+                self.ray_log = scratch.name
+                try:
+                    yield
+                finally:
+                    with suppress(InputError):
+                        if messages := Path(scratch.name).read_bytes():
+                            log.write_bytes((log.read_bytes() if log.exists() else b"") + messages)
+
+    def files(self) -> list[str]:
+        """What a run wrote here."""
+        model = self.root / "model"
+        inside = [Path(path).name for path, _, _ in model.listing()] if model.is_folder() else []
+        names = [*_OWN, "ray.log", *(f"model/{name}" for name in inside)]
+        return [name for name in names if is_run_file(name) and (self.root / name).exists()]
+
+    def clear(self, keep: Set[str] = frozenset()) -> None:
+        """Remove what an earlier run left."""
+        for name in _OWN:
+            if name not in keep:
+                (self.root / name).remove()
 
     def begin(
         self,
@@ -155,10 +173,9 @@ class RunFolder:
         An earlier model stays until a new one is ready to take its place, unless it could be
         mistaken for the result of a private run.
         """
-        for name in _OWN if fresh else ():
-            if name != "config.json" and (name != "model" or confidential):
-                (self.root / name).remove()
-        libraries = _LIBRARIES + _DEEP_LIBRARIES * (self.command == "train")
+        if fresh:
+            self.clear(keep={"config.json"} if confidential else {"config.json", "model"})
+        libraries = _LIBRARIES + _DEEP_LIBRARIES * ("train" in (self.command, options.get("timed")))
         versions = {name: version(name) for name in libraries}
         (self.root / "config.json").write_json(
             {
@@ -185,6 +202,11 @@ class RunFolder:
                 "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             }
         )
+
+
+def is_run_file(name: str) -> bool:
+    """Whether a run folder may hold a file of this path."""
+    return name in {*_OWN, "ray.log"} - {"model"} or bool(re.fullmatch(r"model/\w[\w.-]*", name))
 
 
 def _as_flag(name: str, value: Any) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from distsec.errors import InputError
+from distsec.runs.lock import taken
 from distsec.storage import Location
 
 
@@ -17,6 +18,7 @@ class Journal:
         content = file.read_bytes() if file.exists() else b""
         # What follows the last line end is an entry that a kill cut short.
         self._content = bytearray(content[: content.rfind(b"\n") + 1])
+        self._stored = len(content)
         self._entries = [
             self._parse(line, number) for number, line in enumerate(self._content.splitlines(), 1)
         ]
@@ -33,8 +35,11 @@ class Journal:
                 file.flush()
                 os.fsync(file.fileno())
         else:  # Object stores cannot append, but replace an object in one step.
+            if self._file.size() != self._stored:  # This run was taken for dead.
+                raise taken(self._file)
             self._file.write_bytes(bytes(self._content + line))
         self._content += line
+        self._stored = len(self._content)
         self._entries.append(json.loads(line))
 
     def _parse(self, line: bytearray, number: int) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from distsec.workflows.grade_input import table_of
 from distsec.workflows.grade_result import graded
 from distsec.workflows.options import AssessOptions, GradeOptions
 from distsec.workflows.scoring import Scoring
+from distsec.workflows.sweep import Sweep
 
 _AT_ONCE = 4 * 2**20
 """Bytes of JSON that one call may decode, while it holds the interpreter."""
@@ -92,7 +93,7 @@ class Answers:
     def _assess(self, call: Call) -> Answer:
         body, given = self._open(call)
         options = AssessOptions.parse(model=self.heading["model"], data=ORIGIN, **given)
-        result = assess_rows(self.model, options, body.batches, limits.MAX_WINDOWS)
+        result = assess_rows(Sweep(self.model, body.batches), options, limits.MAX_WINDOWS)
         latest = result.get("overall", result["windows"])[-1]["situation"]
         return self._whole(result, result["rows"], latest)
 

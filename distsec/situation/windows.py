@@ -70,8 +70,8 @@ class Tally:
         self,
         window: np.ndarray,
         cell: np.ndarray,
-        group: np.ndarray | None = None,
-        source: np.ndarray | None = None,
+        group: pa.Array | np.ndarray | None = None,
+        source: pa.Array | np.ndarray | None = None,
     ) -> None:
         group, source = (
             pa.repeat("", len(cell)) if text is None else pa.array(text, pa.string())

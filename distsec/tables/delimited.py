@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TextIO
 
@@ -26,22 +27,37 @@ _BLOCK = 1 << 23
 _ENCODINGS = ["utf-8", "windows-1252"]  # The first that fits, unless a byte-order mark decides.
 
 
-def read_delimited(source: Source) -> Iterator[Batch]:
-    """Yield at least one batch. Blank rows and repeats of the header are no rows."""
+@dataclass(frozen=True)
+class Block:
+    """Whole rows of a file as text, with all that it takes to parse them anywhere."""
+
+    text: str
+    line: int
+    layout: Layout
+    origin: str
+    encoding: str
+
+    def batch(self) -> Batch:
+        """Blank rows and repeats of the header are no rows."""
+        layout, names = self.layout, unique_names(self.layout.header)
+        table, lines = _parse(self.text, names, layout, self.origin, self.line)
+        unclear = layout.decimal is None and layout.separator == ";"
+        batch = Batch(table, self.origin, lines, "line", layout.decimal, unclear, self.encoding)
+        blank = _rows_equal_to(table, [""] * len(names))
+        return batch.filter(~(blank | _rows_equal_to(table, layout.header)))
+
+
+def cut_delimited(source: Source) -> Iterator[Block]:
+    """Yield at least one block."""
     origin = str(source)
     with _open_text(source) as text:
         block = _next_block(text, _SAMPLE, origin, 1)
         layout = find_layout(block, origin)
         check_width(len(layout.header), origin)
-        names = unique_names(layout.header)
-        unclear = layout.decimal is None and layout.separator == ";"
         block = "".join(block.split("\n", layout.header_line)[layout.header_line :])
         line = layout.header_line + 1
         while True:
-            table, lines = _parse(block, names, layout, origin, line)
-            batch = Batch(table, origin, lines, "line", layout.decimal, unclear, text.encoding)
-            blank = _rows_equal_to(table, [""] * len(names))
-            yield batch.filter(~(blank | _rows_equal_to(table, layout.header)))
+            yield Block(block, line, layout, origin, text.encoding)
             line += block.count("\n")
             if not (block := _next_block(text, _BLOCK, origin, line)):
                 return

@@ -1,4 +1,4 @@
-"""Generated flows for the demo and the tests. They imitate no real network."""
+"""Generated data for the demo, the shipped jobs and the tests. It imitates no real network."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -51,6 +51,18 @@ def bursty_flows(
     hours = np.concatenate([rng.uniform(*span) for span in spans.values()])
     codes = [list(_PROFILES).index(name) for name in spans]
     return _flows(np.repeat(codes, [count for _, _, count in spans.values()]), hours, rng)
+
+
+def labelled_images(count: int, shape: tuple[int, ...], seed: int) -> dict[str, np.ndarray]:
+    """Noise with a brighter band, whose place is one of ten classes."""
+    rng = np.random.default_rng(seed)
+    labels, pixels = (
+        rng.integers(10, size=count),
+        rng.integers(128, size=(count, *shape), dtype="u1"),
+    )
+    band = np.arange(shape[0]) * 10 // shape[0] == labels[:, None]
+    pixels += band.astype("u1")[:, :, None, None] * np.uint8(100)
+    return {"x_train": pixels, "y_train": labels}
 
 
 def _flows(classes: np.ndarray, hours: np.ndarray, rng: np.random.Generator) -> pa.Table:

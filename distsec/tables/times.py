@@ -31,6 +31,10 @@ def looks_like_time(word: str) -> bool:
     return len(word) < 64 and bool(_CLOCK.fullmatch(word) or any(p.match(word) for p in patterns))
 
 
+class OrderUnknown(Exception):
+    """A detached reader met a date that may have the day or the month first."""
+
+
 class TimeReader:
     """Reads one column of a stream. Times without a zone are taken as UTC.
 
@@ -39,9 +43,22 @@ class TimeReader:
     """
 
     def __init__(
-        self, name: str, order: DateOrder | None, reread: Callable[[], Iterable[Batch]]
+        self, name: str, order: DateOrder | None, reread: Callable[[], Iterable[Batch]] | None
     ) -> None:
         self.name, self._order, self._reread = name, order, reread
+        self._found: DateOrder | None = None
+
+    def learn_order(self, batch: Batch) -> None:
+        """Settle the order of day and month now, if a batch's first row needs it."""
+        if not pa.types.is_temporal(batch.column(self.name).type):
+            first = batch.filter(np.arange(len(batch)) == 0)
+            self._year_first(self._cells(first).distinct[0], batch)
+
+    def detached(self) -> "TimeReader":
+        """A reader with what this one has learned, and no hold on the stream."""
+        reader = TimeReader(self.name, self._order, None)
+        reader._found = self._found
+        return reader
 
     def __call__(self, batch: Batch) -> np.ndarray:
         column = batch.column(self.name)
@@ -110,11 +127,15 @@ class TimeReader:
         return word if dated else ""
 
     def _find_order(self, batch: Batch, word: str) -> DateOrder:
+        if self._found:
+            return self._found
+        if self._reread is None:
+            raise OrderUnknown
         for other in self._reread():
             for match in filter(None, map(_YEAR_LAST.match, self._cells(other).distinct)):
                 if int(match[1]) > 12 or int(match[3]) > 12:
-                    self._order = "dmy" if int(match[1]) > 12 else "mdy"
-                    return self._order
+                    self._found = "dmy" if int(match[1]) > 12 else "mdy"
+                    return self._found
         raise InputError(
             f"{batch.origin}, column {self.name!r}: {word!r} may have the day or the month first. "
             "Pass --date-order dmy or --date-order mdy."

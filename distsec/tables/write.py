@@ -3,7 +3,9 @@
 import codecs
 import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from itertools import chain
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
@@ -13,6 +15,13 @@ from distsec.storage import Location
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_PARQUET = (".parquet", ".pq")
+
+
+class Part(NamedTuple):
+    rows: int
+    body: pa.Table | pa.Buffer
+    header: pa.Buffer | bytes = b""
 
 
 def write_tables(tables: Iterable[pa.Table], file: Location, *, mark: bool = False) -> int:
@@ -20,21 +29,36 @@ def write_tables(tables: Iterable[pa.Table], file: Location, *, mark: bool = Fal
 
     ``mark`` begins a CSV file with the byte-order mark without which Excel garbles accents.
     """
-    parquet = file.suffix in (".parquet", ".pq")
-    stream = iter(tables if parquet else map(_inert_table, tables))
+    return write_parts((render(table, file.suffix) for table in tables), file, mark=mark)
+
+
+def render(table: pa.Table, suffix: str) -> Part:
+    """The slow half of writing text, which needs no file and can be done anywhere."""
+    if suffix in _PARQUET:
+        return Part(table.num_rows, table)
+    table, texts = _inert_table(table), []
+    for rows, header in ((table, False), (table.schema.empty_table(), True)):
+        options = pyarrow.csv.WriteOptions(
+            include_header=header, delimiter="\t" if suffix == ".tsv" else ","
+        )
+        pyarrow.csv.write_csv(rows, sink := pa.BufferOutputStream(), options)
+        texts.append(sink.getvalue())
+    return Part(table.num_rows, *texts)
+
+
+def write_parts(parts: Iterable[Part], file: Location, *, mark: bool = False) -> int:
+    stream = iter(parts)
     first, rows = next(stream), 0
-    with file.writing() as raw:
+    with file.writing() as raw, ExitStack() as stack:
         sink = pa.CompressedOutputStream(raw, "gzip") if file.suffix == ".gz" else raw
-        if parquet:
-            writer = pq.ParquetWriter(sink, first.schema)
+        writer = stack.enter_context(sink)
+        if file.suffix in _PARQUET:
+            writer = stack.enter_context(pq.ParquetWriter(sink, first.body.schema))
         else:
-            sink.write(codecs.BOM_UTF8 if mark else b"")
-            options = pyarrow.csv.WriteOptions(delimiter="\t" if file.suffix == ".tsv" else ",")
-            writer = pyarrow.csv.CSVWriter(sink, first.schema, write_options=options)
-        with sink, writer:
-            for table in chain([first], stream):
-                writer.write_table(table)
-                rows += table.num_rows
+            sink.write(codecs.BOM_UTF8 * mark + bytes(first.header))
+        for part in chain([first], stream):
+            writer.write(part.body)
+            rows += part.rows
     return rows
 
 

@@ -1,11 +1,8 @@
 """``distsec assess``: the security situation of a stream of flows, window by window."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import chain
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
@@ -13,16 +10,15 @@ from threadpoolctl import threadpool_limits
 from distsec.errors import TooLarge
 from distsec.runs.folder import RunFolder, fingerprints
 from distsec.situation.scale import LEVELS, Scale
-from distsec.situation.windows import Tally, Window, assess_windows
-from distsec.tables.batch import Batch
-from distsec.tables.read import read_batches
-from distsec.tables.values import words
+from distsec.situation.windows import Window, assess_windows
 from distsec.tables.write import write_tables
-from distsec.workflows.judging import chosen_scale, clock, source_column, time_column
+from distsec.workflows.assess_batches import Placing
+from distsec.workflows.judging import chosen_scale
 from distsec.workflows.load import load
 from distsec.workflows.options import AssessOptions, PathLike
 from distsec.workflows.scoring import Scoring
 from distsec.workflows.situation_model import SituationModel
+from distsec.workflows.sweep import Sweep, sweep_of
 
 TOP_GROUPS = 20
 
@@ -33,12 +29,13 @@ def assess(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any)
     Takes the options of ``distsec assess``, and returns what it prints with ``--json``.
     """
     parsed = AssessOptions.parse(model=model, data=data, **options)
-    loaded, read = load(parsed.model, "situation"), partial(read_batches, parsed.data)
+    loaded = load(parsed.model, "situation")
     folder = RunFolder(parsed.out, "assess") if parsed.out else None
     if folder:
         folder.check(overwrite=parsed.overwrite)
-    with threadpool_limits(1):  # As in an endpoint: BLAS rounds by its number of threads.
-        result = assess_rows(loaded, parsed, read)
+    # One thread, as in an endpoint: BLAS rounds by its number of threads.
+    with sweep_of(loaded, parsed.model, parsed.data, parsed.address) as sweep, threadpool_limits(1):
+        result = assess_rows(sweep, parsed) | sweep.summary()
     if folder is None:
         return result
     from distsec.report.pages import assess_page  # Matplotlib is slow to import.
@@ -68,43 +65,25 @@ def timeline(
 
 
 def assess_rows(
-    model: SituationModel,
-    options: AssessOptions,
-    read: Callable[[], Iterator[Batch]],
-    most_windows: int | None = None,
+    sweep: Sweep, options: AssessOptions, most_windows: int | None = None
 ) -> dict[str, Any]:
-    """``read`` gives the flows, from the start each time that it is called."""
+    model, scoring = sweep.model, Scoring(sweep.model)
     scale = chosen_scale(options, model.classes, model.scale)
     scale.impacts(model.classes)  # Ask for the benign class before reading, not after.
-    window = Window.parse(options.window) if options.window else None
-    batches = read()
-    first = next(batches)
-    window = window or Window.parse("5min" if time_column(options, first) else "1000")
-    times = clock(options, first, read, f"--window {window}") if window.timed else None
-    by = options.by and first.resolve(options.by, "--by")
-    source = source_column(options, first)
-
-    tally, scoring = Tally(), Scoring(model)
-    for batch in chain([first], batches):
-        places = times(batch) if times else np.arange(len(batch)) + scoring.rows
-        tally.add(
-            window.of(places),
-            model.estimator.cells_of(scoring.score(batch).probabilities),
-            group=words(batch, by).rows() if by else None,
-            source=words(batch, source).rows() if source else None,
-        )
-    counts = tally.counts()
+    placing, begun = Placing.of(options, sweep)
+    counts = placing.tally(sweep.results(placing.detached().place, begun), scoring).counts()
+    window = placing.window
     if most_windows and counts.groupby(["window", "group"]).ngroups > most_windows:
         raise TooLarge(f"That makes over {most_windows:,} windows. Choose a longer --window.")
     result = timeline(model, scale, counts, window)
     notes = scoring.notes() + scale.notes(model.classes) + counting_notes(model)
-    time = times.name if times else None
+    time, by = placing.times and placing.times.name, placing.by
     if time and not options.time and result["windows"][0]["start"] < "1990":
         notes.append(
             f"{time!r} was read as a time since 1970, and begins before 1990. If it is not when "
             "flows began, pass --time COL or --window 1000."
         )
-    result |= {"data": options.data, "time": time, "source": source, "notes": notes}
+    result |= {"data": options.data, "time": time, "source": placing.source, "notes": notes}
     if by:
         split = assess_windows(counts, window, model.classes, model.estimator, scale, grouped=True)
         result |= {"by": by, "overall": result["windows"], "windows": split}

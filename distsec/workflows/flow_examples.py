@@ -79,7 +79,13 @@ def flow_examples(options: TrainOptions) -> Examples:
         rows, test, 0 if private else _VALIDATION_SHARE, options, notes
     )
     return Examples(
-        Manifest(kind="situation", inputs=inputs, label=label, classes=classes),
+        Manifest(
+            kind="situation",
+            inputs=inputs,
+            label=label,
+            classes=classes,
+            synthetic=options.synthetic,
+        ),
         training,
         validation,
         test,

@@ -48,7 +48,9 @@ def image_examples(options: TrainOptions) -> Examples:
         test_classes, y = _classes(test_images, classes)
         test = part(test_images, y, y >= 0)
     training, validation, test, share = divide(rows, test, 0, options, notes)
-    manifest = Manifest(kind="image", inputs=Schema(columns=[]), classes=classes)
+    manifest = Manifest(
+        kind="image", inputs=Schema(columns=[]), classes=classes, synthetic=options.synthetic
+    )
     return Examples(
         manifest, training, validation, test, test_classes, share, notes, pixel_max=pixel_max
     )

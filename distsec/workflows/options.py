@@ -1,14 +1,15 @@
-"""Each command's options, under the names that the CLI and the Python API share."""
+"""Each command's options, under the names that the CLI, job files and the Python API share."""
 
 import os
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from distsec.deep.architecture import Net
-from distsec.errors import InputError
+from distsec.errors import InputError, OptionError
 from distsec.grey.weights import Weighting
 from distsec.situation.scale import Cuts
+from distsec.storage import expand, refuse_credentials
 from distsec.tables.times import DateOrder
 
 DEFAULT_TRIALS = 60
@@ -34,11 +35,30 @@ def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str | os.PathLike) else value
 
 
+def _listed(value: Any) -> list[Any]:
+    items = value if isinstance(value, list | tuple) else str(value).split(",")
+    return [item.strip() if isinstance(item, str) else item for item in items]
+
+
+def _nets(value: Any) -> list[str]:
+    names = list(dict.fromkeys(map(_lower, _listed(value))))
+    return list(get_args(Net)) if names == ["all"] else names
+
+
+def _ascending(values: list[Any]) -> list[Any]:
+    if not values:
+        raise ValueError("it should name at least one")
+    return sorted(set(values))
+
+
 Uri = Annotated[str, Field(min_length=1), BeforeValidator(_path)]
 Uris = Annotated[list[Uri], BeforeValidator(_one_or_many), Field(min_length=1)]
 Names = Annotated[list[str], BeforeValidator(_one_or_many)]
 Levels = Annotated[Cuts, BeforeValidator(lambda v: v.split(",") if isinstance(v, str) else v)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Count = Annotated[int, Field(ge=1)]
+Wait = Annotated[float, Field(ge=0, le=1440)]
+"""Minutes."""
 
 
 class Options(BaseModel):
@@ -48,17 +68,27 @@ class Options(BaseModel):
 
     @classmethod
     def parse(cls, **options: Any) -> Self:
-        """Validate options; one that is None takes its default."""
+        """Validate options, and find the files that patterns in ``data`` stand for."""
+        parsed = cls.validated(**options)
+        data = getattr(parsed, "data", None)
+        return parsed.model_copy(update={"data": expand(data)}) if data else parsed
+
+    @classmethod
+    def validated(cls, **options: Any) -> Self:
+        """An option that is None takes its default. No file is looked at."""
+        for value in options.values():
+            for each in value if isinstance(value, list | tuple) else [value]:
+                refuse_credentials(str(each))
         try:
             return cls(**{name: value for name, value in options.items() if value is not None})
         except ValidationError as error:
             first = error.errors()[0]
-            name = str(first["loc"][0]).replace("_", "-")
+            name = str(first["loc"][0]) if first["loc"] else next(iter(options))
             if first["type"] in ("missing", "extra_forbidden"):
                 state = "is required" if first["type"] == "missing" else "is not an option"
-                raise InputError(f"--{name} {state}.") from None
+                raise OptionError(name, f"{state}.") from None
             reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            raise InputError(f"--{name} {first['input']!r}: {reason}.") from None
+            raise OptionError(name, f"{first['input']!r}: {reason}.") from None
 
 
 class ScaleOptions(Options):
@@ -90,8 +120,11 @@ class LearningOptions(ScaleOptions):
     categorical: Names = []
     seed: Seed = 0
     address: str | None = None
+    workers: Count | None = None
+    wait: Wait = 0
     resume: bool = False
     overwrite: bool = False
+    synthetic: bool = False
 
 
 class TuneOptions(LearningOptions, FlowOptions):
@@ -102,10 +135,9 @@ class TuneOptions(LearningOptions, FlowOptions):
     chaos: bool = True
     firefly: bool = True
     population: Annotated[int, Field(ge=2, le=10_000)] = 10
-    trials: Annotated[int, Field(ge=1)] | None = None
+    trials: Count | None = None
     minutes: Annotated[float, Field(gt=0)] | None = None
-    cpus_per_trial: Annotated[int, Field(ge=1)] = 1
-    synthetic: bool = False
+    cpus_per_trial: Count = 1
 
     @property
     def trial_limit(self) -> int | None:
@@ -125,18 +157,17 @@ class TrainOptions(LearningOptions):
     clip: Annotated[float, Field(ge=1e-4, le=1e4)] = 1.0
     preset: Literal["paper"] | None = None
     epochs: Annotated[float, Field(gt=0, le=1e6)] | None = None
-    batch_size: Annotated[int, Field(ge=1)] | None = None
+    batch_size: Count | None = None
     learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
     dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.1
     test_share: Annotated[float, Field(gt=0, le=0.8)] = 0.2
-    workers: Annotated[int, Field(ge=1)] | None = None
-    cpus_per_worker: Annotated[int, Field(ge=1)] = 1
+    cpus_per_worker: Count = 1
     gpu: bool = False
 
     @classmethod
-    def parse(cls, **options: Any) -> Self:
+    def validated(cls, **options: Any) -> Self:
         given = {name: value for name, value in options.items() if value is not None}
-        parsed = super().parse(**(_PAPER if given.get("preset") == "paper" else {}) | given)
+        parsed = super().validated(**(_PAPER if given.get("preset") == "paper" else {}) | given)
         unused = [name for name in ("epsilon", "delta", "rows", "clip") if name in given]
         if parsed.no_privacy and unused:
             raise InputError(f"Pass --{unused[0]} or --no-privacy, not both.")
@@ -145,7 +176,7 @@ class TrainOptions(LearningOptions):
 
 class DemoOptions(Options):
     out: Uri | None = None
-    trials: Annotated[int, Field(ge=1)] = 24
+    trials: Count = 24
     seed: Seed = 0
     address: str | None = None
     overwrite: bool = False
@@ -155,6 +186,7 @@ class PredictOptions(Options):
     model: Uri
     data: Uris
     out: Uri
+    address: str | None = None
 
 
 class EvaluateOptions(Options):
@@ -169,7 +201,37 @@ class AssessOptions(FlowOptions):
     model: Uri
     window: str | None = None
     by: str | None = None
+    address: str | None = None
     out: Uri | None = None
+    overwrite: bool = False
+
+
+class StudyOptions(Options):
+    """Of ``scale``."""
+
+    out: Uri
+    nodes: Annotated[
+        list[Annotated[int, Field(ge=1, le=1024)]],
+        BeforeValidator(_listed),
+        AfterValidator(_ascending),
+    ] = [1, 2]
+    sizes: Annotated[
+        list[Annotated[float, Field(gt=0, le=1)]],
+        BeforeValidator(_listed),
+        AfterValidator(_ascending),
+    ] = [1.0]
+    nets: Annotated[list[Net], BeforeValidator(_nets)] = []
+    repeats: Annotated[int, Field(ge=1, le=100)] = 3
+    steps: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    cpus_per_node: Annotated[int, Field(ge=1, le=1024)] | None = None
+    gpus_per_node: Annotated[int, Field(ge=0, le=64)] = 0
+    bandwidth: Annotated[float, Field(ge=1e-3, le=1e5)] = 10.0
+    """Gbit/s."""
+    latency: Annotated[float, Field(ge=0, le=1e4)] = 0.1
+    """Milliseconds."""
+    address: str | None = None
+    wait: Wait = 0
+    resume: bool = False
     overwrite: bool = False
 
 

@@ -12,6 +12,12 @@ _UNUSUAL = 0.25
 _FEWEST = 30
 
 
+def score_apart(model: SituationModel, batch: Batch) -> tuple[Scores, np.ndarray]:
+    """A batch's scores, and its gaps for ``Scoring.add``."""
+    x = model.manifest.inputs.encode(batch)
+    return model.classifier.score(x), model.manifest.inputs.gaps(x)
+
+
 class Scoring:
     def __init__(self, model: SituationModel) -> None:
         self.rows, self._model = 0, model
@@ -32,6 +38,11 @@ class Scoring:
         if self.rows >= _FEWEST:
             self._gaps += sum(map(self._model.manifest.inputs.gaps, self._unchecked))
             self._unchecked = []
+
+    def add(self, rows: int, gaps: np.ndarray) -> None:
+        """Take note of rows that are encoded elsewhere, by the schema's count of their gaps."""
+        self.rows += rows
+        self._gaps += gaps
 
     def notes(self) -> list[str]:
         manifest, notes = self._model.manifest, []

@@ -1,6 +1,7 @@
 """Saves a trained network, scores the test rows once, and gathers what ``train`` has to say."""
 
 import time
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,7 @@ def train_result(trained: Trained, examples: Examples, options: TrainOptions) ->
         notes += model.scale.notes(model.classes) + counting_notes(model)
     return {
         "confidential": privacy is not None,
+        "synthetic": options.synthetic,
         "epsilon": privacy and privacy.epsilon,
         "delta": privacy and privacy.delta,
         "privacy": privacy and privacy.model_dump(),
@@ -98,7 +100,8 @@ def train_result(trained: Trained, examples: Examples, options: TrainOptions) ->
         "dropout": plan.architecture.dropout,
         "workers": trained.crew.workers,
         "gpu": trained.crew.gpu,
-        "restarts": trained.restarts,
+        "restarts": trained.fitted.restarts,
+        "nodes": dict(Counter(trained.fitted.nodes)),
         "losses": trained.last.losses,
         "small_classes": small,
         "test": {

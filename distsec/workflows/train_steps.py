@@ -12,7 +12,7 @@ from distsec.deep.architecture import Architecture
 from distsec.deep.checkpoint import Checkpoint
 from distsec.deep.ledger import Ledger
 from distsec.deep.plan import Budget, Plan, Recipe, make_plan
-from distsec.deep.ray_train import Shard, fit
+from distsec.deep.ray_train import Fitted, Shard, fit
 from distsec.deep.stream import Stream
 from distsec.runs.folder import RunFolder
 from distsec.workflows.examples import Examples, Part
@@ -31,7 +31,7 @@ class Trained:
     last: Checkpoint
     ledger: Ledger
     crew: Crew
-    restarts: int
+    fitted: Fitted
 
 
 def take_steps(
@@ -54,7 +54,8 @@ def take_steps(
     progress.stage("Starting Ray")
     lasting = is_connected()
     with ray_session(options.address, log_file=folder.ray_log):
-        crew = hire(options.workers, options.cpus_per_worker, options.gpu, _useful(plan, options))
+        useful = _useful(plan, options)
+        crew = hire(options.workers, options.cpus_per_worker, options.gpu, useful, options.wait)
         private = plan.privacy is not None
         folder.begin(options.model_dump(), inputs, fresh=start is None, confidential=private)
         ledger = Ledger(folder.root)
@@ -69,12 +70,12 @@ def take_steps(
 
         progress.stage("Training")
         shards = deal(examples.training, crew.workers, plan)
-        restarts = 0
+        fitted = Fitted()
         if start.step < plan.steps:
-            restarts = fit(plan, start, shards, crew, save, lasting=lasting)
+            fitted = fit(plan, start, shards, crew, save, lasting=lasting)
     last = ledger.restore()
     assert last is not None
-    return Trained(plan, last, ledger, crew, restarts)
+    return Trained(plan, last, ledger, crew, fitted)
 
 
 def plan_for(examples: Examples, options: TrainOptions) -> Plan:

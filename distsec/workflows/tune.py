@@ -24,7 +24,7 @@ from distsec.workflows.tune_result import tune_result
 from distsec.workflows.tune_search import Found, search
 
 # Options that a resumed run may change: they do not alter what a finished trial means.
-_FREE_ON_RESUME = {"trials", "minutes", "cpus_per_trial"}
+_FREE_ON_RESUME = {"trials", "minutes", "workers", "cpus_per_trial"}
 
 
 def tune(

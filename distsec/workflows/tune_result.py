@@ -51,6 +51,7 @@ def tune_result(
         "searcher": options.searcher,
         "trials": len(found.study.trials),
         "workers": found.workers,
+        "nodes": dict(Counter(trial.node for trial in found.study.scored())),
         "best_params": members[0]["params"],
         "members": members,
         "decision_rule": dict(zip(model.classes, winner.rule.tolist(), strict=True)),

@@ -13,8 +13,8 @@ from distsec.boosting.rows import Rows
 from distsec.boosting.selection import Selection, select_features
 from distsec.boosting.study import Budget, Study
 from distsec.boosting.trial import Trial
-from distsec.cluster.session import RayTasks, ray_session, slots
-from distsec.errors import InputError
+from distsec.cluster.capacity import Crew, hire_for_trials
+from distsec.cluster.session import RayTasks, ray_session
 from distsec.runs.folder import RunFolder
 from distsec.runs.journal import Journal
 from distsec.workflows.options import TuneOptions
@@ -44,14 +44,13 @@ def search(
     begin: Callable[[], None],
 ) -> Found:
     """``begin`` is called once Ray is known to be usable: it may clear an earlier run."""
-    rows, merged_into = _merged(prepared)
+    rows, merged_into = merged_rows(prepared)
     objective, names, seed = Objective(options.objective), prepared.inputs.names, options.seed
     progress.stage("Starting Ray")
     with ray_session(options.address, log_file=folder.ray_log):
         tasks = RayTasks(options.cpus_per_trial)
-        workers = slots(tasks.cpus)
-        if not workers:
-            raise InputError(f"No Ray node has {tasks.cpus} CPUs. Lower --cpus-per-trial.")
+        crew = hire_for_trials(options.workers, options.cpus_per_trial, options.wait)
+        workers = crew.workers
         begin()
         journal = folder.journal()
 
@@ -67,13 +66,13 @@ def search(
 
         progress.stage("Searching")
         study = _study(journal, options, workers, progress, began)
-        _run(study, rows, options, workers)
+        run_trials(study, rows, options, crew)
         progress.stage("Cross-validating the best trials")
         winner = choose_winner(study, rows, tasks, seed)
         return Found(selection, tasks.gather([one_column])[0], study, winner, merged_into, workers)
 
 
-def _merged(prepared: Prepared) -> tuple[Rows, np.ndarray]:
+def merged_rows(prepared: Prepared) -> tuple[Rows, np.ndarray]:
     rows, classes = prepared.development, len(prepared.classes)
     _, first, merged_into, copies = np.unique(
         rows.groups * classes + rows.y, return_index=True, return_inverse=True, return_counts=True
@@ -121,7 +120,7 @@ def _study(
     return study
 
 
-def _run(study: Study, rows: Rows, options: TuneOptions, workers: int) -> None:
+def run_trials(study: Study, rows: Rows, options: TuneOptions, crew: Crew) -> None:
     # Imported late, so that input which can be refused is refused without loading Ray.
     from distsec.boosting.tune_trials import run_study
     from distsec.search.tune_searcher import SparrowSearch
@@ -141,6 +140,4 @@ def _run(study: Study, rows: Rows, options: TuneOptions, workers: int) -> None:
             firefly=options.firefly,
             seed=options.seed,
         )
-    run_study(
-        study, searcher, rows, workers=workers, threads=options.cpus_per_trial, seed=options.seed
-    )
+    run_study(study, searcher, rows, crew, options.seed)

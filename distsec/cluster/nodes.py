@@ -1,0 +1,74 @@
+"""The cluster's nodes: which are alive, which one this is, and how to keep work on some."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from distsec.errors import InputError
+
+T = TypeVar("T")
+_ANSWER_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    name: str
+    """Its address and the start of its id, since a machine may hold several."""
+    cpus: int
+    gpus: int
+
+
+def live_nodes() -> list[Node]:
+    import ray
+
+    return [
+        Node(
+            node["NodeID"],
+            _name(node["NodeManagerAddress"], node["NodeID"]),
+            *(int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU")),
+        )
+        for node in ray.nodes()
+        if node["Alive"]
+    ]
+
+
+def this_node() -> str:
+    """The name of the node that runs this."""
+    import ray
+
+    return _name(ray.util.get_node_ip_address(), this_id())
+
+
+def this_id() -> str:
+    import ray
+
+    return ray.get_runtime_context().get_node_id()
+
+
+def only_on(ids: Sequence[str]) -> dict[str, str]:
+    """A label selector. Without ids, it allows any node."""
+    return {"ray.io/node-id": f"in({','.join(ids)})"} if ids else {}
+
+
+def ask_each(nodes: Sequence[Node], question: Callable[[], T]) -> list[T]:
+    """Run a function on each node, even on one whose CPUs are all taken."""
+    import ray
+
+    task = ray.remote(num_cpus=0)(lambda: question())
+    asked = [task.options(label_selector=only_on([node.id])).remote() for node in nodes]
+    ray.wait(asked, num_returns=len(asked), timeout=_ANSWER_SECONDS)
+    answers = []
+    for node, answer in zip(nodes, asked, strict=True):
+        try:
+            answers.append(ray.get(answer, timeout=0))
+        except ray.exceptions.RayError as error:
+            raise InputError(
+                f"The node {node.name} does not answer: {str(error).strip().splitlines()[-1]} "
+                "Every node needs distsec, which `distsec submit` brings along."
+            ) from error
+    return answers
+
+
+def _name(address: str, node_id: str) -> str:
+    return f"{address}#{node_id[:8]}"

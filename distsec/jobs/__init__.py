@@ -1,0 +1,1 @@
+"""Job files: reading them, running them here, and sending them to a cluster."""

@@ -1,0 +1,130 @@
+"""A job's results as one zip file: packed on the cluster, and unpacked at home.
+
+The Jobs API returns no files, but the dashboard serves those in a node's log folder. An archive
+stays there only while it is fetched.
+"""
+
+import json
+import os
+import re
+import shutil
+import signal
+import sys
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from distsec.cluster.session import ray_session
+from distsec.errors import InputError
+from distsec.jobs.site import record_of
+from distsec.runs.folder import RunFolder, is_run_file
+from distsec.storage import Location
+
+READY = "The archive is ready."
+_RECORD, _PREDICTIONS = "job.json", "predictions"
+_LINGER_SECONDS = 600
+
+
+def hand_over(job_id: str, name: str) -> None:
+    """Offer a job's results until this process is stopped. It has the node's credentials."""
+    from distsec.cluster import ray_private
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ray_session(log_file=os.devnull):
+        record, archive = record_of(job_id), ray_private.session_folder() / "logs" / name
+    try:
+        if not record.exists():
+            raise InputError(f"The job {job_id} left nothing to fetch; see `distsec jobs logs`.")
+        archive.touch(mode=0o600)
+        pack(json.loads(record.read_bytes()), archive)
+        print(READY, flush=True)
+        time.sleep(_LINGER_SECONDS)
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    finally:
+        archive.unlink(missing_ok=True)
+
+
+def pack(record: dict[str, Any], archive: Path) -> None:
+    files = {}
+    if record["command"] == "predict":
+        files = {_PREDICTIONS: Location.of(record["out"])} if "result" in record else {}
+    elif record["out"]:
+        folder = RunFolder(record["out"], record["command"])
+        ours = folder.recorded().get("command") == record["command"]
+        files = {name: folder.root / name for name in folder.files()} if ours else {}
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
+        zipped.writestr(_RECORD, json.dumps(record))
+        for name, file in files.items():
+            with zipped.open(name, "w", force_zip64=True) as sink:
+                sink.writelines(file.blocks())
+
+
+def unpack(archive: Path, out: str, *, overwrite: bool) -> dict[str, Any]:
+    """Only the names that a run may have are written, whatever the archive holds."""
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            if zipped.testzip():
+                raise zipfile.BadZipFile
+            record = json.loads(zipped.read(_RECORD))
+            result = record.get("result")
+            if _PREDICTIONS in zipped.namelist():
+                return _predictions(zipped, record, out)
+            if names := list(filter(is_run_file, zipped.namelist())):
+                return _run(zipped, names, RunFolder(out, record["command"]), result, overwrite)
+    except zipfile.BadZipFile as error:
+        raise InputError("The download is damaged. Fetch it again.") from error
+    if result is None:
+        raise InputError("The job ended before it wrote anything; see `distsec jobs logs`.")
+    return {"out": None, "result": result, "notes": []}
+
+
+def _predictions(zipped: zipfile.ZipFile, record: dict[str, Any], out: str) -> dict[str, Any]:
+    from distsec.workflows.predict import require_replaceable
+
+    kind, file = table_suffix(record["out"]), Location.of(out)
+    if file.is_folder() or not file.suffix:
+        file = file / f"{_PREDICTIONS}{kind}"
+    if table_suffix(file.path) != kind:
+        raise InputError(
+            f"The predictions are a {kind} file. End --out with that, or name a folder."
+        )
+    require_replaceable(file)
+    _copy(zipped, _PREDICTIONS, file)
+    return {"out": str(file), "result": record["result"] | {"out": str(file)}, "notes": []}
+
+
+def _run(
+    zipped: zipfile.ZipFile, names: list[str], folder: RunFolder, result: Any, overwrite: bool
+) -> dict[str, Any]:
+    root = folder.root
+    same = all((root / n).exists() and (root / n).read_bytes() == zipped.read(n) for n in names)
+    if not same:
+        folder.check(overwrite=overwrite)
+        with folder.claimed():
+            folder.clear(keep={"config.json"})
+            _copy(zipped, "config.json", root / "config.json")
+            if model := [name for name in names if name.startswith("model/")]:
+                with (root / "model").staged() as twin:
+                    for name in model:
+                        _copy(zipped, name, twin / name.removeprefix("model/"))
+            for name in sorted(set(names) - {*model, "config.json"}, key=lambda n: n == "run.json"):
+                _copy(zipped, name, root / name)
+    places = {"model": root / "model", "report": folder.report}
+    here = {key: str(place) for key, place in places.items() if place.exists()}
+    notes = ["The run is unfinished."] * (not folder.finished)
+    if folder.recorded().get("confidential"):
+        notes.append(f"This is a private run. Share {root / 'model'} alone.")
+    return {"out": str(root), **here, "result": result and result | here, "notes": notes}
+
+
+def table_suffix(name: str) -> str:
+    """What in a file's name decides the format of predictions."""
+    found = re.search(r"(\.parquet|\.pq|\.tsv|(\.csv)?\.gz)(?=$|\?)", name.lower())
+    return found[0] if found else ".csv"
+
+
+def _copy(zipped: zipfile.ZipFile, name: str, file: Location) -> None:
+    with zipped.open(name) as source, file.writing() as sink:
+        shutil.copyfileobj(source, sink)

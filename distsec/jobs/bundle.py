@@ -1,0 +1,85 @@
+"""What travels with a job: distsec's own files, and the inputs that the job names. Nothing else."""
+
+import shutil
+import zipfile
+from importlib import metadata
+from pathlib import Path
+from typing import IO
+
+import yaml
+
+import distsec
+from distsec.errors import TooLarge
+from distsec.jobs.entry import JOB_FILE
+from distsec.jobs.job import Job
+from distsec.models.folder import model_folder, read_model
+from distsec.storage import MANIFEST, Location, is_uri
+
+MAX_ZIPPED, MAX_UNZIPPED = 99 << 20, 512 << 20
+_CODE = (".py", ".html", ".js", ".css", ".csv")
+
+
+def pack_code(folder: Path) -> list[str]:
+    """Copies of the package and of its version and requirements, for ``py_modules``."""
+    source, package = Path(distsec.__file__).parent, folder / "distsec"
+    for file in source.rglob("*"):
+        if file.suffix in _CODE and file.is_file():
+            (copy := package / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+    (about := folder / f"distsec-{distsec.__version__}.dist-info").mkdir()
+    lines = ["Metadata-Version: 2.1", "Name: distsec", f"Version: {distsec.__version__}"]
+    lines += [f"Requires-Dist: {line}" for line in metadata.requires("distsec") or ()]
+    (about / "METADATA").write_text("\n".join(lines) + "\n")
+    return [str(package), str(about)]
+
+
+def pack_inputs(job: Job, archive: Path) -> list[str]:
+    """Zip the job and its local inputs as a working folder, and list the names in it."""
+    files: dict[str, Location] = {}
+    names: dict[str, str] = {}
+
+    def take(key: str, name: str) -> list[str]:
+        if is_uri(name):
+            return [name]
+        place = Location.of(name)
+        if place.path not in names:
+            inside = f"inputs/{Path(name).name if key != 'model' else 'model'}"
+            if inside in names.values():
+                inside = inside.replace("/", f"/{len(names)}/", 1)
+            names[place.path] = inside
+            if key == "model":  # Never the rest of a run folder, which may be confidential.
+                parts = [MANIFEST, *read_model(place)[1]]
+                files.update({f"{inside}/{part}": model_folder(place) / part for part in parts})
+            else:
+                files[inside] = Location.of_file(name)
+        return [names[place.path]]
+
+    document = job.with_inputs(take).document()
+    if sum(file.size() for file in files.values()) > MAX_UNZIPPED:
+        raise _too_large(files, f"{MAX_UNZIPPED >> 20} MiB")
+    with archive.open("wb") as raw, zipfile.ZipFile(raw, "w") as zipped:
+        with _entry(zipped, JOB_FILE) as sink:
+            sink.write(yaml.safe_dump(document, sort_keys=False).encode())
+        for name, file in files.items():
+            with _entry(zipped, name) as sink:
+                for block in file.blocks():
+                    sink.write(block)
+                    if raw.tell() > MAX_ZIPPED:
+                        raise _too_large(files, f"{MAX_ZIPPED >> 20} MiB zipped")
+    return list(files)
+
+
+def _entry(zipped: zipfile.ZipFile, name: str) -> IO[bytes]:
+    """Undated, so that the same inputs give the same archive, which Ray uploads once."""
+    entry = zipfile.ZipInfo(name)
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    return zipped.open(entry, "w")
+
+
+def _too_large(files: dict[str, Location], limit: str) -> TooLarge:
+    largest = max(files.values(), key=Location.size)
+    return TooLarge(
+        f"The job's local inputs are over the upload limit of {limit}; {largest} alone has "
+        f"{largest.size() >> 20:,} MiB. Put it in s3://BUCKET/..., or on the nodes as "
+        "file:///PATH, and name that in the job."
+    )

@@ -1,0 +1,82 @@
+"""``distsec jobs``: list, read, stop and fetch the jobs of a cluster."""
+
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from distsec.errors import InputError
+from distsec.jobs import archive
+from distsec.jobs.remote import COMMAND_KEY, Remote, describe
+from distsec.workflows.options import PathLike
+from distsec.workflows.progress import Progress
+
+_FETCH = "fetch"
+_LIBRARY_FIELDS = ("pip", "uv", "conda")
+
+
+def list_jobs(*, address: str | None = None) -> dict[str, Any]:
+    """The cluster's submitted jobs, the newest first."""
+    found = [describe(info) for info in submitted(Remote(address))]
+    return {"jobs": [job for job in found if job["command"] != _FETCH], "notes": []}
+
+
+def job_logs(
+    job_id: str,
+    *,
+    address: str | None = None,
+    follow: bool = False,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """A job's log. ``follow`` waits for its end, and gives ``progress`` each line meanwhile."""
+    remote = Remote(address)
+    info = remote.watch(job_id, (progress or Progress()).say) if follow else remote.info(job_id)
+    return describe(info) | {"logs": remote.client.get_job_logs(job_id), "notes": []}
+
+
+def stop_job(job_id: str, *, address: str | None = None) -> dict[str, Any]:
+    """Stop a job, and wait until it has. One that has ended stays as it is."""
+    return describe(Remote(address).stop(job_id)) | {"notes": []}
+
+
+def fetch_job(
+    job_id: str, *, address: str | None = None, out: PathLike | None = None, overwrite: bool = False
+) -> dict[str, Any]:
+    """Copy an ended job's run folder or predictions to ``out``; by default to runs/JOB_ID."""
+    return fetch(Remote(address), job_id, str(out or f"runs/{job_id}"), overwrite)
+
+
+def submitted(remote: Remote) -> list[Any]:
+    jobs = [info for info in remote.client.list_jobs() if info.submission_id]
+    return sorted(jobs, key=lambda info: info.start_time or 0, reverse=True)
+
+
+def fetch(remote: Remote, job_id: str, out: str, overwrite: bool) -> dict[str, Any]:
+    """A second, short job reads the results, so this machine needs no access to their storage."""
+    info = remote.info(job_id)
+    if not info.status.is_terminal():
+        raise InputError(f"The job {job_id} is {info.status.value}. Let it end, or stop it.")
+    if not info.driver_node_id:
+        raise InputError(f"The job {job_id} never started, so there is nothing to fetch.")
+    helper, lines = f"{_FETCH}-{secrets.token_hex(8)}", list[str]()
+    libraries = {k: v for k, v in (info.runtime_env or {}).items() if k in _LIBRARY_FIELDS}
+
+    def is_ready(line: str) -> bool:
+        lines.append(line)
+        return line == archive.READY
+
+    with tempfile.TemporaryDirectory(prefix="distsec") as scratch:
+        file = Path(scratch) / f"distsec-{helper}.zip"
+        try:
+            remote.start(helper, ["hand-over", job_id, file.name], libraries, {COMMAND_KEY: _FETCH})
+            offer = remote.watch(helper, is_ready)
+            if archive.READY not in lines:
+                why = (lines or [offer.message or "no reason is known"])[-1].removeprefix("Error: ")
+                raise InputError(f"Cannot fetch {job_id}: {why}")
+            remote.client.download_log(offer.driver_node_id, file.name, file)
+        finally:
+            with suppress(InputError):
+                remote.stop(helper)
+                remote.client.delete_job(helper)
+        return describe(info) | archive.unpack(file, out, overwrite=overwrite)

@@ -1,0 +1,90 @@
+"""``distsec run``: a job file, in this process."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import distsec
+from distsec.cluster.session import ray_session
+from distsec.errors import InputError
+from distsec.jobs.generated import Generated
+from distsec.jobs.job import COMMANDS, Job, read_job
+from distsec.jobs.site import Site, default_out, record_of, results_folder
+from distsec.runs.folder import RunFolder
+from distsec.storage import Location, is_uri
+from distsec.workflows.options import PathLike, StudyOptions
+from distsec.workflows.progress import Progress
+
+Changes = Sequence[str] | Mapping[str, Any]
+
+
+def run(
+    job: PathLike,
+    *,
+    set: Changes | None = None,
+    address: str | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Run a job file, and return its command's result with ``command`` and ``job_id``.
+
+    ``set`` and any other options replace the file's.
+    """
+    return run_here(read_job(job, set or (), **options), address, progress or Progress())
+
+
+def run_here(job: Job, address: str | None, progress: Progress) -> dict[str, Any]:
+    if (site := Site.current()) is None:
+        job_id = job.new_id()
+        if job.writes and not job.out:
+            if getattr(job.parsed(), "resume", False):
+                raise InputError("--resume needs the folder of the run: pass --out.")
+            job = job.changed(out=default_out(job.command, f"runs/{job_id}"))
+        return _execute(job, address, progress) | {"job_id": job_id}
+    with ray_session(address, log_file=os.devnull):
+        if job.writes and not job.out:
+            out = site.out or default_out(job.command, site.job_id)
+            job = job.changed(out=str(results_folder() / out))
+        where = job.out and (job.out if is_uri(job.out) else Location.of(job.out).path)
+        record, about = record_of(site.job_id), {"command": job.command, "out": where}
+        record.write_json(about)
+        result = _execute(job, None, progress) | {"job_id": site.job_id}
+        record.write_json(about | {"result": result})
+        return result
+
+
+def _execute(job: Job, address: str | None, progress: Progress) -> dict[str, Any]:
+    fields, parsed = COMMANDS[job.command].model_fields, job.parsed()
+    if "overwrite" in fields:  # Before inputs are generated.
+        resume = getattr(parsed, "resume", False)
+        RunFolder(parsed.out, job.command).check(overwrite=parsed.overwrite, resume=resume)
+    with tempfile.TemporaryDirectory(prefix="distsec") as scratch:
+        options = _with_generated(job.studied or job, Path(scratch), address, progress)
+        if job.studied:
+            from distsec.workflows.study import study
+
+            kind: Any = COMMANDS[job.studied.command]
+            settings = StudyOptions.parse(**job.options, address=address)
+            timed = kind.parse(**options, out=settings.out)
+            return study(job.studied.command, timed, settings, progress) | {"command": "scale"}
+        if "address" in fields:
+            options["address"] = address
+        if "resume" in fields:
+            options["progress"] = progress
+        return getattr(distsec, job.command)(**options) | {"command": job.command}
+
+
+def _with_generated(
+    job: Job, folder: Path, address: str | None, progress: Progress
+) -> dict[str, Any]:
+    options, learns = dict(job.options), "synthetic" in COMMANDS[job.command].model_fields
+    if isinstance(data := options.get("data"), Generated):
+        progress.stage("Generating synthetic data")
+        options["data"] = data.write_data(folder, bursts=not learns)
+        options |= {"synthetic": True} if learns else {}
+    if isinstance(model := options.get("model"), Generated):
+        progress.stage("Tuning a small model on synthetic flows")
+        options["model"] = model.write_model(folder, address)
+    return options

@@ -1,0 +1,154 @@
+"""``distsec submit`` and ``distsec scale``: a job file, on a cluster or else here."""
+
+import hashlib
+import shlex
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from distsec.cluster.session import is_url
+from distsec.errors import InputError
+from distsec.jobs.archive import table_suffix
+from distsec.jobs.bundle import pack_inputs
+from distsec.jobs.job import Job, read_job, read_study
+from distsec.jobs.manage import fetch, submitted
+from distsec.jobs.remote import COMMAND_KEY, Remote, describe, jobs_url
+from distsec.jobs.run import Changes, run_here
+from distsec.jobs.site import OUT_KEY, default_out
+from distsec.runs.folder import RunFolder
+from distsec.storage import Location, is_uri
+from distsec.workflows.options import PathLike
+from distsec.workflows.progress import Progress
+
+_RUN_KEY = "distsec.run"
+_INSTALL_SECONDS = 900
+
+
+def submit(
+    job: PathLike,
+    *,
+    address: str | None = None,
+    detach: bool = False,
+    set: Changes | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Run a job file through the Jobs API at ``address``, or else on a private local Ray.
+
+    ``set`` and any other options replace the file's. A job that fails on the cluster raises
+    nothing: see ``status``.
+    """
+    read, progress = read_job(job, set or (), **options), progress or Progress()
+    if jobs_url(address):
+        return _send(read, job, address, detach, progress)
+    if detach:
+        raise InputError("--detach needs a cluster that outlives this command: pass --address.")
+    result = run_here(read, address, progress)
+    ended = {"status": "SUCCEEDED", "exit_code": 0, "command": read.command, "local": True}
+    return {"job_id": result["job_id"], **ended, "result": result, "notes": []}
+
+
+def scale(
+    job: PathLike,
+    *,
+    address: str | None = None,
+    set: Changes | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Time a job of train, tune or assess over numbers of nodes and sizes of data.
+
+    Takes the options of ``distsec scale``, and returns what it prints with ``--json``.
+    """
+    read, progress = read_study(job, set or (), **options), progress or Progress()
+    if not (is_url(address) or (address is None and jobs_url(None))):
+        return run_here(read, address, progress)
+    ended = _send(read, job, address, False, progress, always_fetch=True)
+    if ended["status"] != "SUCCEEDED":
+        raise InputError(f"The job {ended['job_id']} is {ended['status']}; its log says why.")
+    return ended["result"]
+
+
+def _send(
+    job: Job,
+    file: PathLike,
+    address: str | None,
+    detach: bool,
+    progress: Progress,
+    always_fetch: bool = False,
+) -> dict[str, Any]:
+    """An ``out`` that is no URI is a place on this machine. The job writes on the head, and its
+    results are then fetched.
+    """
+    job_id, parsed = job.new_id(), job.parsed()
+    stays = bool(job.out and is_uri(job.out))
+    overwrite, resume = (getattr(parsed, name, False) for name in ("overwrite", "resume"))
+    home = job.out if job.out and not stays else f"runs/{job_id}"
+    metadata = {COMMAND_KEY: job.command}
+    if job.writes and not stays:
+        _require_room(job, home, overwrite)
+        name = default_out(job.command, job_id).replace(".csv", table_suffix(home))
+        whose = f"{Location.of(file).path} {job.out and Location.of(job.out).path}"
+        metadata |= {OUT_KEY: name, _RUN_KEY: hashlib.sha256(whose.encode()).hexdigest()[:16]}
+        job = job.changed(out=None, overwrite=None)
+
+    with tempfile.TemporaryDirectory(prefix="distsec") as scratch:
+        extras = _extras(job, pack_inputs(job, archive := Path(scratch) / "job.zip"))
+        remote = Remote(address)
+        packages = remote.packages(extras)
+        if resume and not stays:
+            metadata[OUT_KEY] = _earlier_out(remote, metadata[_RUN_KEY], progress)
+        environment: dict[str, Any] = {"working_dir": str(archive)}
+        if job.install:
+            environment["pip"] = {"packages": packages, "pip_check": False}
+            environment["config"] = {"setup_timeout_seconds": _INSTALL_SECONDS}
+        remote.start(job_id, ["run", *extras], environment, metadata)
+
+    which = f"{job_id} --address {shlex.quote(remote.url)}"
+    fetching = f"distsec jobs fetch {which}" + f" --out {shlex.quote(home)}" * (not stays)
+    progress.say(f"Submitted {job_id}." + " Its nodes first install libraries." * bool(job.install))
+    if detach:
+        hints = [f"Follow it: distsec jobs logs --follow {which}", f"Then: {fetching}"]
+        return describe(remote.info(job_id)) | {"notes": hints}
+    try:
+        info = remote.watch(job_id, progress.say)
+    except KeyboardInterrupt:
+        progress.say(f"The job goes on. To end it: distsec jobs stop {which}")
+        raise
+    if info.status != "SUCCEEDED":
+        unheard = info.driver_exit_code is None and info.status == "FAILED"
+        return describe(info) | {"notes": (info.message or "").strip().splitlines()[-5:] * unheard}
+    if stays and not always_fetch:
+        return describe(info) | {"out": job.out, "notes": [f"To bring it here: {fetching}"]}
+    try:
+        return fetch(remote, job_id, home, overwrite)
+    except InputError as error:
+        raise InputError(f"{error} The job itself succeeded: {fetching}") from error
+
+
+def _require_room(job: Job, home: str, overwrite: bool) -> None:
+    if job.command != "predict":
+        RunFolder(home, job.command).check(overwrite=overwrite)
+    elif job.out:
+        from distsec.workflows.predict import require_replaceable
+
+        require_replaceable(Location.of(home))
+
+
+def _extras(job: Job, uploads: list[str]) -> list[str]:
+    work = job.studied or job
+    network = any(name.endswith("/network.json") for name in uploads)
+    deep = work.command == "train" or network or job.install == "deep"
+    return ["deep"] * deep + ["peers"] * (job.options.get("searcher") == "tpe")
+
+
+def _earlier_out(remote: Remote, run: str, progress: Progress) -> str:
+    """Of the newest job from the same file with the same ``out``."""
+    for info in submitted(remote):
+        if (info.metadata or {}).get(_RUN_KEY) == run and info.driver_node_id:
+            progress.say(f"Continuing the run of {info.submission_id}.")
+            return info.metadata[OUT_KEY]
+    raise InputError(
+        f"{remote.url} has no earlier job from this file with this --out, so there is nothing to "
+        "resume. Leave out --resume."
+    )

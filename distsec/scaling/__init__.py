@@ -1,0 +1,1 @@
+"""SpeedUp studies: splitting measured time, summing up repeats, and projecting."""

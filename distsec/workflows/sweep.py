@@ -1,0 +1,145 @@
+"""Applies a function of a model to each batch of some files, here or across a cluster.
+
+Either way the files are cut at the same places and the results come in the same order.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from distsec.cluster.nodes import Node, ask_each, live_nodes, this_id
+from distsec.cluster.session import is_connected, is_url, ray_session
+from distsec.errors import InputError
+from distsec.models.folder import read_model
+from distsec.storage import Location, is_uri
+from distsec.tables.batch import Batch
+from distsec.tables.read import Piece, batch_of, cut, no_rows, read_batches
+from distsec.workflows.load import assemble
+from distsec.workflows.situation_model import SituationModel
+
+if TYPE_CHECKING:
+    from distsec.cluster.spread import Done, Spread
+
+T = TypeVar("T")
+Work = Callable[[SituationModel, Batch], T]
+WORTH_SPREADING = 32 << 20
+"""Bytes of input. Less is done before workers would have started."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """In this process."""
+
+    model: SituationModel
+    read: Callable[[], Iterator[Batch]]
+    """Gives the flows, from the start each time that it is called."""
+
+    def results(self, work: Work[T], begun: Iterator[Batch] | None = None) -> Iterator[T]:
+        """``begun`` is a reading from the start that need not be repeated."""
+        return (work(self.model, batch) for batch in begun or self.read())
+
+    def summary(self) -> dict[str, Any]:
+        return {}
+
+
+@dataclass(frozen=True)
+class ClusterSweep(Sweep):
+    folder: str
+    data: Sequence[str]
+    rows: Counter[str] = field(default_factory=Counter)
+
+    def results(self, work: Work[T], begun: Iterator[Batch] | None = None) -> Iterator[T]:
+        found = False
+        with closing(self._pieces(work)) as pieces:
+            for done in pieces:
+                if done.is_end and not found:
+                    raise no_rows(self.data[done.source])
+                if done.value:
+                    self.rows[done.node] += done.value[0]
+                    yield done.value[1]
+                found = not done.is_end and (found or bool(done.value))
+
+    def summary(self) -> dict[str, Any]:
+        return {"nodes": dict(self.rows)}
+
+    @property
+    def is_shared(self) -> bool:
+        """A plain path may be another file on another node, so only this node reads it."""
+        return all(map(is_uri, self.data))
+
+    def spread(self, work: Work[Any], nodes: Sequence[Node]) -> "Spread":
+        """Each result is a batch's number of rows and what ``work`` makes of it, or None."""
+        from distsec.cluster.spread import Spread
+
+        if self.is_shared:
+            _require_shared(self.data, nodes)
+        manifest, files = read_model(Location.of(self.folder))
+        if manifest != self.model.manifest:
+            raise InputError(f"The model in {self.folder} changed while it was read. Try again.")
+
+        def make_worker() -> Callable[[Piece], Any]:
+            return partial(_work_on, partial(work, assemble(manifest, files, "the cluster")))
+
+        files_here = [Location.of(uri) if not is_uri(uri) else uri for uri in self.data]
+        cpus = sum(node.cpus for node in nodes)
+        return Spread(
+            files_here, _cut, make_worker, cpus, cut_on=() if self.is_shared else [this_id()]
+        )
+
+    def _pieces(self, work: Work[Any]) -> "Generator[Done, None, None]":
+        yield from self.spread(work, live_nodes()).results()
+
+
+@contextmanager
+def sweep_of(
+    model: SituationModel, folder: str, data: Sequence[str], address: str | None
+) -> Iterator[Sweep]:
+    """Spread over ``address`` or, if the files are large, over a cluster that is at hand."""
+    read = partial(read_batches, data)
+    size = sum(Location.of_file(uri).size() for uri in data)
+    named = os.environ.get("RAY_ADDRESS")
+    at_hand = is_connected() or (named and not is_url(named))
+    if not (address or (at_hand and size >= WORTH_SPREADING)):
+        yield Sweep(model, read)
+        return
+    model.manifest.inputs.encode(next(read()))  # Refuse the wrong file before Ray starts.
+    with ray_session(address, log_file=os.devnull):
+        yield ClusterSweep(model, read, folder, data)
+
+
+def _cut(file: Location | str) -> Iterator[Piece]:
+    """A URI is opened where it is read, with that node's own credentials."""
+    yield from cut(file if isinstance(file, Location) else Location.of_file(file))
+
+
+def _work_on(work: Callable[[Batch], T], piece: Piece) -> tuple[int, T] | None:
+    with threadpool_limits(1):
+        return (len(batch), work(batch)) if len(batch := batch_of(piece)) else None
+
+
+def _require_shared(uris: Sequence[str], nodes: Sequence[Node]) -> None:
+    """Each node must see the first file of each folder as this one does."""
+    samples = list({uri.rpartition("/")[0]: uri for uri in reversed(uris)}.values())[:10]
+
+    def sizes() -> list[int | None]:
+        found: list[int | None] = [None] * len(samples)
+        for i, uri in enumerate(samples):
+            with suppress(InputError):
+                found[i] = Location.of_file(uri).size()
+        return found
+
+    here = sizes()
+    for node, there in zip(nodes, ask_each(nodes, sizes), strict=True):
+        for uri, expected, size in zip(samples, here, there, strict=True):
+            if size != expected:
+                raise InputError(
+                    f"The node {node.name} cannot read {uri}, or sees another file there. Put the "
+                    "data in s3:// and give every node credentials for it, or mount it on every "
+                    "node at one path."
+                )

@@ -1,0 +1,101 @@
+"""The reading, scoring and tallying of an ``assess`` job, timed."""
+
+import secrets
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from distsec.cluster.capacity import Crew
+from distsec.cluster.nodes import live_nodes
+from distsec.scaling.cost import TaskCost
+from distsec.scaling.points import Timing
+from distsec.scaling.split import Span, split_tasks
+from distsec.storage import Location
+from distsec.tables.batch import Batch
+from distsec.tables.read import Piece, cut, read_batches
+from distsec.workflows.assess_batches import Placed, Placing
+from distsec.workflows.load import load
+from distsec.workflows.options import AssessOptions, StudyOptions
+from distsec.workflows.scoring import Scoring
+from distsec.workflows.sweep import ClusterSweep
+
+if TYPE_CHECKING:
+    from distsec.cluster.spread import Done, Spread
+
+
+class TimedAssess:
+    """A size is the first share of the input's batches."""
+
+    unit = "batches"
+    nets = (None,)
+    cpus_a_worker = 1
+
+    def __init__(self, options: AssessOptions, study: StudyOptions) -> None:
+        model, data = load(options.model, "situation"), options.data
+        self._sweep = ClusterSweep(model, partial(read_batches, data), options.model, data)
+        self._placing, begun = Placing.of(options, self._sweep)
+        self._placing.place(model, next(begun))  # Refuse the wrong file before Ray starts.
+        self._bytes = [list(map(_bytes_of, cut(Location.of_file(uri)))) for uri in data]
+        self.synthetic = model.manifest.synthetic
+        self.settings = {"window": str(self._placing.window)}
+
+    def measure(
+        self, net: str | None, size: float, crew: Crew, projected: Sequence[int]
+    ) -> tuple[Timing, list[str]]:
+        began, count = time.monotonic(), max(round(size * sum(map(len, self._bytes))), 1)
+        nodes = [node for node in live_nodes() if node.id in crew.nodes]
+        spread = self._sweep.spread(self._placing.detached().place, nodes)
+        spread = replace(spread, cpus=crew.workers, work_on=crew.nodes, name=secrets.token_hex(8))
+        spread = replace(spread, cut_on=spread.cut_on or crew.nodes)
+        for _ in self._first(spread, 3 * crew.workers).results():
+            pass  # The workers start, and load the model.
+
+        pieces: list[Done] = []
+        scoring, steady, tallying = Scoring(self._sweep.model), time.monotonic(), 0.0
+
+        def placed() -> Iterator[Placed]:
+            nonlocal tallying
+            for done in self._first(spread, count).results():
+                if done.value:
+                    pieces.append(replace(done, value=None))
+                    paused = time.monotonic()
+                    yield done.value[1]
+                    tallying += time.monotonic() - paused
+
+        self._placing.tally(placed(), scoring)
+        ended = time.monotonic()
+        spans = [Span((done.node, done.worker), done.began, done.ended) for done in pieces]
+        split = split_tasks(spans, ended - steady, crew.workers)
+        cutting, sent = defaultdict[int, float](float), Counter[int]()
+        for done in pieces:
+            cutting[done.source] += done.cutting
+            sent[done.source * self._sweep.is_shared] += self._bytes[done.source][done.number]
+        cost = TaskCost(
+            task_seconds=[span.ended - span.began for span in spans],
+            handover=split.communication * crew.workers / len(spans),
+            task_bytes=sent.total() / len(spans),
+            serial_seconds=max(tallying, *cutting.values()),
+            serial_bytes=max(sent.values()),
+        )
+        timing = Timing.of(split, ended - began, scoring.rows, count, cost if projected else None)
+        return timing, [done.node for done in pieces]
+
+    def _first(self, spread: "Spread", count: int) -> "Spread":
+        sources = []
+        for source, pieces in zip(spread.sources, self._bytes, strict=True):
+            if count > 0:
+                sources.append((source, count))
+            count -= len(pieces)
+        return replace(spread, sources=sources, cut=partial(_cut_first, spread.cut))
+
+
+def _cut_first(cut: Callable[[Any], Iterator[Piece]], part: tuple[Any, int]) -> Iterator[Piece]:
+    return islice(cut(part[0]), part[1])
+
+
+def _bytes_of(piece: Piece) -> int:
+    return piece.table.nbytes if isinstance(piece, Batch) else len(piece.text)
