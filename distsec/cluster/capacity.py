@@ -45,6 +45,12 @@ def hire_for_trials(workers: int | None, cpus: int, wait: float = 0) -> Crew:
     return Crew(workers or _room(_whole(), cpus, False), cpus)
 
 
+def free_cpus() -> int:
+    from distsec.cluster import ray_private
+
+    return _room(list(ray_private.free_resources().values()), 1, False)
+
+
 @contextmanager
 def reserved(
     bundles: Sequence[Mapping[str, float]],

@@ -11,7 +11,7 @@ import ray
 from ray._private import ray_constants, services, state, utils, worker
 from ray._private.node import Node
 from ray._private.parameter import RayParams
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray._raylet import AuthenticationTokenLoader, GcsClient  # type: ignore[attr-defined]
 
 
 @contextmanager
@@ -51,6 +51,14 @@ def forget_token() -> None:
     AuthenticationTokenLoader.instance().reset_cache()
 
 
+def has_node_here(address: str) -> bool:
+    """Whether this machine is in a cluster. ``ray.init`` aborts the process where it is not."""
+    nodes = GcsClient(address=address).get_all_node_info(timeout=30).values()
+    return any(
+        node.state == node.ALIVE and Path(node.raylet_socket_name).exists() for node in nodes
+    )
+
+
 def own_node() -> Any:
     """The node that ``ray.init`` started or joined, if any."""
     return worker._global_node if ray.is_initialized() else None
@@ -79,7 +87,7 @@ def start_node(cpus: int, gpus: int, store_bytes: int) -> Any:
 
 
 def stop_node(node: Any) -> None:
-    node.kill_all_processes(check_alive=False, allow_graceful=False)
+    node.kill_all_processes(check_alive=False, allow_graceful=True)
 
 
 def session_folder() -> Path:

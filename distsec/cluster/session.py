@@ -213,7 +213,14 @@ def _joined(address: str) -> Iterator[None]:
         )
     if address != "auto":
         _require_listener(address)
+    from distsec.cluster import ray_private
+
     try:
+        if address != "auto" and not ray_private.has_node_here(address):
+            raise ValueError(
+                "This machine is none of its nodes. Run the command on one, or send a job with "
+                "`distsec submit JOB.yaml --address http://HOST:8265`."
+            )
         _init(address=address)
     except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         ray.shutdown()

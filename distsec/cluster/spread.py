@@ -2,7 +2,6 @@
 
 import logging
 import os
-import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,10 +16,10 @@ from ray.exceptions import RayError
 from distsec.cluster.nodes import only_on, this_node
 from distsec.errors import InputError
 
-_CPUS_A_CUTTER = 4
+_WORKERS_A_CUTTER = 4
+_START_SECONDS = 600
 _HELD = 32
 """Results that wait for an earlier one in this process. Any more go to the object store."""
-_workers: dict[str, Callable[[Any], Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,8 @@ class Done:
     began: float = 0.0
     ended: float = 0.0
     """By the worker's own clock."""
+    arrived: float = 0.0
+    """By this process's ``time.monotonic``."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,14 @@ class Spread:
     cut: Callable[[Any], Iterator[Any]]
     make_worker: Callable[[], Callable[[Any], Any]]
     """Called once in each process, for the function that works on a piece."""
-    cpus: int
+    workers: int
+    most_workers: int
+    """More are added while pieces queue up, which makes an autoscaler add nodes."""
     cut_on: Sequence[str] = ()
     work_on: Sequence[str] = ()
     """The ids of the nodes to keep to, if any."""
-    name: str = ""
-    """Runs of one name share their workers' start-up."""
+    together: bool = False
+    """Whether no piece is cut until all workers are ready."""
 
     def results(self) -> Iterator[Done]:
         """In the order of sources and pieces. So an error is the one that a plain loop meets."""
@@ -74,36 +77,49 @@ class Spread:
 
     def _as_they_come(self) -> Iterator[Done]:
         """Ray Data's own ordering would let only the first source be cut at a time."""
+        # By reference, which this process holds for any worker that starts again.
         sources, cut, maker = self.sources, self.cut, ray.put(self.make_worker)
-        name = self.name or secrets.token_hex(8)
 
         def cutting(batch: dict[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
             for source in batch["item"].tolist():
                 yield from map(_row, _cut(source, cut(sources[source])))
 
-        def working(batch: dict[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
-            if name not in _workers:
-                _workers.clear()
-                _workers[name] = ray.get(maker)()
-            for done in batch["done"]:
-                yield _row(_work(done, _workers[name]))
-
-        with _quiet_and_piecewise():
-            cutters = ray.data.TaskPoolStrategy(size=1 + self.cpus // _CPUS_A_CUTTER)
+        cutters = ray.data.TaskPoolStrategy(size=1 + self.workers // _WORKERS_A_CUTTER)
+        workers = ray.data.ActorPoolStrategy(
+            min_size=self.workers, max_size=self.most_workers, max_tasks_in_flight_per_actor=2
+        )
+        with _quiet_and_piecewise() as context:
+            context.wait_for_min_actors_s = _START_SECONDS if self.together else -1
             dataset = (
                 ray.data.from_items(list(range(len(sources))), override_num_blocks=len(sources))
                 # With no CPU of its own, a cutter can never starve the workers that it waits for.
                 .map_batches(
                     cutting, batch_size=None, compute=cutters, num_cpus=0, **_on(self.cut_on)
                 )
-                .map_batches(working, batch_size=None, num_cpus=1, **_on(self.work_on))
+                .map_batches(
+                    _Worker,
+                    fn_constructor_args=[[maker]],
+                    batch_size=None,
+                    compute=workers,
+                    num_cpus=1,
+                    **_on(self.work_on),
+                )
             )
             try:
                 for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
-                    yield from batch["done"]
+                    yield from (replace(done, arrived=time.monotonic()) for done in batch["done"])
             except RayError as error:
                 last = str(error).strip().splitlines()[-1]
                 raise InputError(f"The cluster's workers failed: {last}") from error
+
+
+class _Worker:
+    def __init__(self, maker: list[Any]) -> None:
+        self._work = ray.get(maker[0])()
+
+    def __call__(self, batch: dict[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
+        for done in batch["done"]:
+            yield _row(done if done.is_end else _work(done, self._work))
 
 
 def _cut(source: int, pieces: Iterator[Any]) -> Iterator[Done]:
@@ -119,8 +135,6 @@ def _cut(source: int, pieces: Iterator[Any]) -> Iterator[Done]:
 
 
 def _work(done: Done, work: Callable[[Any], Any]) -> Done:
-    if done.is_end:
-        return done
     began = time.perf_counter()
     try:
         value = work(done.value)
@@ -141,7 +155,7 @@ def _on(ids: Sequence[str]) -> dict[str, Any]:
 
 
 @contextmanager
-def _quiet_and_piecewise() -> Iterator[None]:
+def _quiet_and_piecewise() -> Iterator[Any]:
     """Each piece is a block of its own, and Ray Data's messages go where Ray's others do."""
     before, logger = ray.data.DataContext.get_current(), logging.getLogger("ray.data")
     context, logging_before = before.copy(), (logger.handlers, logger.propagate, logger.level)
@@ -151,7 +165,7 @@ def _quiet_and_piecewise() -> Iterator[None]:
     logger.setLevel(logging.ERROR)
     try:
         with ray.data.DataContext.current(context):
-            yield
+            yield context
     finally:
         logger.handlers, logger.propagate = logging_before[:2]
         logger.setLevel(logging_before[2])

@@ -82,8 +82,8 @@ class Learner:
     def rows(self) -> int:
         return len(self._y_N)
 
-    def draw(self) -> np.ndarray:
-        return self._stream.sample(self.rows, self._plan.sample_rate)
+    def draw(self, among: int | None = None) -> np.ndarray:
+        return self._stream.sample(among or self.rows, self._plan.sample_rate)
 
     def update(self, rows: np.ndarray) -> None:
         """One step. An empty batch is noised and counted like any other."""

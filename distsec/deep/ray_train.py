@@ -153,7 +153,7 @@ def _work(job: _Job) -> None:
         with tuned_for_training():
             learner = Learner(job.plan, start, grids, y, group)
             if isinstance(group, TimedGroup):
-                times = time_steps(learner, group, job.plan.steps, job.probes or ())
+                times = time_steps(learner, group, job.plan, job.probes or ())
                 ray.get(mailbox.report.remote((this_node(), times)))
             else:
                 ray.get(mailbox.report.remote(this_node()))

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from distsec.deep.group import Group
 from distsec.deep.learner import Learner
+from distsec.deep.plan import Plan
 
 WARM_UP = 5
 """Steps before the timed ones. The first plan their kernels and allocate their memory."""
-_PROBE_STEPS = 4
+_PROBE_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -63,28 +64,29 @@ class TimedGroup(Group):
         return np.array([a.elapsed_time(b) for a, b in pairwise(marks)]) / 1000
 
 
-def time_steps(learner: Learner, group: TimedGroup, steps: int, probes: Sequence[int]) -> StepTimes:
-    """Take ``steps`` real steps, then a few alone with each number of rows in ``probes``."""
+def time_steps(learner: Learner, group: TimedGroup, plan: Plan, probes: Sequence[int]) -> StepTimes:
+    """Take the plan's steps, then a few alone with each number of rows in ``probes``."""
     for _ in range(WARM_UP):
         learner.step = 0  # The learning rate has no value beyond the plan.
         learner.update(learner.draw())
     learner.step = 0
     group.laps()
     group.mark()
-    for _ in range(steps):
+    for _ in range(plan.steps):
         learner.update(learner.draw())
         group.mark()
-    laps = group.laps().reshape(steps, 3)
+    laps = group.laps().reshape(plan.steps, 3)
 
     began, alone = time.perf_counter(), {}
-    group.apart.append(True)
-    for rows in probes if learner.rows else ():
+    if probes and learner.rows:
+        group.apart.append(True)
         group.mark()
-        for _ in range(_PROBE_STEPS):
+        for rows in list(probes) * _PROBE_ROUNDS:  # In turns, so that a slow spell hits all alike.
             learner.step = 0
-            learner.draw()
+            learner.draw(round(rows / plan.sample_rate))
             learner.update(np.arange(rows) % learner.rows)
             group.mark()
-        alone[rows] = float(np.median(group.laps()[1:]))
+        medians = np.median(group.laps().reshape(_PROBE_ROUNDS, -1)[1:], axis=0)
+        alone = dict(zip(probes, medians.tolist(), strict=True))
     probing = time.perf_counter() - began
     return StepTimes(laps.sum(axis=1), laps[:, 1], alone, probing, learner.gradient_W.nbytes)

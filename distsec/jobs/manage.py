@@ -76,7 +76,6 @@ def fetch(remote: Remote, job_id: str, out: str, overwrite: bool) -> dict[str, A
                 raise InputError(f"Cannot fetch {job_id}: {why}")
             remote.client.download_log(offer.driver_node_id, file.name, file)
         finally:
-            with suppress(InputError):
-                remote.stop(helper)
-                remote.client.delete_job(helper)
+            with suppress(InputError):  # Ray would list a deleted job again, as failed.
+                remote.client.stop_job(helper)
         return describe(info) | archive.unpack(file, out, overwrite=overwrite)

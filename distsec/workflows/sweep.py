@@ -3,16 +3,19 @@
 Either way the files are cut at the same places and the results come in the same order.
 """
 
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from distsec.cluster.capacity import free_cpus
 from distsec.cluster.nodes import Node, ask_each, live_nodes, this_id
 from distsec.cluster.session import is_connected, is_url, ray_session
 from distsec.errors import InputError
@@ -30,6 +33,8 @@ T = TypeVar("T")
 Work = Callable[[SituationModel, Batch], T]
 WORTH_SPREADING = 32 << 20
 """Bytes of input. Less is done before workers would have started."""
+_BYTES_A_WORKER = 8 << 20
+_WARM_UP_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Sweep:
 class ClusterSweep(Sweep):
     folder: str
     data: Sequence[str]
+    size: int = 0
     rows: Counter[str] = field(default_factory=Counter)
 
     def results(self, work: Work[T], begun: Iterator[Batch] | None = None) -> Iterator[T]:
@@ -73,7 +79,7 @@ class ClusterSweep(Sweep):
         """A plain path may be another file on another node, so only this node reads it."""
         return all(map(is_uri, self.data))
 
-    def spread(self, work: Work[Any], nodes: Sequence[Node]) -> "Spread":
+    def spread(self, work: Work[Any], nodes: Sequence[Node], workers: int) -> "Spread":
         """Each result is a batch's number of rows and what ``work`` makes of it, or None."""
         from distsec.cluster.spread import Spread
 
@@ -84,16 +90,18 @@ class ClusterSweep(Sweep):
             raise InputError(f"The model in {self.folder} changed while it was read. Try again.")
 
         def make_worker() -> Callable[[Piece], Any]:
-            return partial(_work_on, partial(work, assemble(manifest, files, "the cluster")))
+            model = assemble(manifest, files, "the cluster")
+            model.classifier.score(np.zeros((_WARM_UP_ROWS, len(manifest.inputs.columns))))
+            return partial(_work_on, partial(work, model))
 
-        files_here = [Location.of(uri) if not is_uri(uri) else uri for uri in self.data]
-        cpus = sum(node.cpus for node in nodes)
-        return Spread(
-            files_here, _cut, make_worker, cpus, cut_on=() if self.is_shared else [this_id()]
-        )
+        sources = [uri if is_uri(uri) else Location.of(uri) for uri in self.data]
+        cut_on = () if self.is_shared else [this_id()]
+        return Spread(sources, _cut, make_worker, workers, workers, cut_on)
 
     def _pieces(self, work: Work[Any]) -> "Generator[Done, None, None]":
-        yield from self.spread(work, live_nodes()).results()
+        useful = max(math.ceil(self.size / _BYTES_A_WORKER), len(self.data))
+        spread = self.spread(work, live_nodes(), min(max(free_cpus(), 1), useful))
+        yield from replace(spread, most_workers=useful).results()
 
 
 @contextmanager
@@ -110,7 +118,7 @@ def sweep_of(
         return
     model.manifest.inputs.encode(next(read()))  # Refuse the wrong file before Ray starts.
     with ray_session(address, log_file=os.devnull):
-        yield ClusterSweep(model, read, folder, data)
+        yield ClusterSweep(model, read, folder, data, size)
 
 
 def _cut(file: Location | str) -> Iterator[Piece]:

@@ -1,6 +1,5 @@
 """The reading, scoring and tallying of an ``assess`` job, timed."""
 
-import secrets
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -48,14 +47,12 @@ class TimedAssess:
     ) -> tuple[Timing, list[str]]:
         began, count = time.monotonic(), max(round(size * sum(map(len, self._bytes))), 1)
         nodes = [node for node in live_nodes() if node.id in crew.nodes]
-        spread = self._sweep.spread(self._placing.detached().place, nodes)
-        spread = replace(spread, cpus=crew.workers, work_on=crew.nodes, name=secrets.token_hex(8))
-        spread = replace(spread, cut_on=spread.cut_on or crew.nodes)
-        for _ in self._first(spread, 3 * crew.workers).results():
-            pass  # The workers start, and load the model.
-
+        spread = self._sweep.spread(self._placing.detached().place, nodes, crew.workers)
+        spread = replace(
+            spread, cut_on=spread.cut_on or crew.nodes, work_on=crew.nodes, together=True
+        )
         pieces: list[Done] = []
-        scoring, steady, tallying = Scoring(self._sweep.model), time.monotonic(), 0.0
+        scoring, tallying = Scoring(self._sweep.model), 0.0
 
         def placed() -> Iterator[Placed]:
             nonlocal tallying
@@ -68,6 +65,7 @@ class TimedAssess:
 
         self._placing.tally(placed(), scoring)
         ended = time.monotonic()
+        steady = min(done.arrived - (done.ended - done.began) for done in pieces)
         spans = [Span((done.node, done.worker), done.began, done.ended) for done in pieces]
         split = split_tasks(spans, ended - steady, crew.workers)
         cutting, sent = defaultdict[int, float](float), Counter[int]()
