@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import distsec
+from distsec.deep.timing import TimedGroup, time_steps
 from distsec.deep.group import Group
 from distsec.deep.learner import tuned_for_training
 from tests.helpers import CLASSES
@@ -72,3 +73,10 @@ def test_a_run_on_gpus_learns(ray, flows_csv, tmp_path, workers):
     result = distsec.train(flows_csv, out=tmp_path, classes=CLASSES, gpu=True, workers=workers)
     assert result["epsilon"] <= 3
     assert result["test"]["accuracy"] > 0.72
+
+
+def test_steps_are_timed_by_the_cards_own_clock():
+    group, plan = TimedGroup(device=ON_GPU.device), plan_of("dp-alexnet", noise=1, steps=20)
+    times = time_steps(learner_of(plan, *random_rows(200), group), group, plan, [5, 20])
+    assert (len(times.steps), list(times.alone)) == (20, [5, 20])
+    assert (times.steps > times.summing).all()

@@ -4,6 +4,7 @@ from typing import get_args
 
 import numpy as np
 import torch
+from opacus.accountants import PRVAccountant
 from torch import nn
 
 from distsec.deep.architecture import Architecture, Net
@@ -96,3 +97,12 @@ def clipped_in_one_pass(network, bound, get_losses):
 
 def gradient_of(network):
     return torch.cat([parameter.grad.flatten() for parameter in network.parameters()])
+
+
+def epsilon_of(privacy):
+    """What a recipient of a model gets from Opacus and the manifest."""
+    accountant = PRVAccountant()
+    accountant.history = [(privacy["noise_multiplier"], privacy["sample_rate"], privacy["steps"])]
+    if privacy["scaling_noise_multiplier"]:
+        accountant.history.append((privacy["scaling_noise_multiplier"], 1, 1))
+    return privacy["count_epsilon"] + accountant.get_epsilon(privacy["delta"], eps_error=0.003)

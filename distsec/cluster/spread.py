@@ -16,7 +16,6 @@ from ray.exceptions import RayError
 from distsec.cluster.nodes import only_on, this_node
 from distsec.errors import InputError
 
-_WORKERS_A_CUTTER = 4
 _START_SECONDS = 600
 _HELD = 32
 """Results that wait for an earlier one in this process. Any more go to the object store."""
@@ -51,6 +50,8 @@ class Spread:
     workers: int
     most_workers: int
     """More are added while pieces queue up, which makes an autoscaler add nodes."""
+    cutters: int = 1
+    """How many sources are cut at once."""
     cut_on: Sequence[str] = ()
     work_on: Sequence[str] = ()
     """The ids of the nodes to keep to, if any."""
@@ -84,7 +85,7 @@ class Spread:
             for source in batch["item"].tolist():
                 yield from map(_row, _cut(source, cut(sources[source])))
 
-        cutters = ray.data.TaskPoolStrategy(size=1 + self.workers // _WORKERS_A_CUTTER)
+        cutters = ray.data.TaskPoolStrategy(size=self.cutters)
         workers = ray.data.ActorPoolStrategy(
             min_size=self.workers, max_size=self.most_workers, max_tasks_in_flight_per_actor=2
         )

@@ -34,6 +34,7 @@ Work = Callable[[SituationModel, Batch], T]
 WORTH_SPREADING = 32 << 20
 """Bytes of input. Less is done before workers would have started."""
 _BYTES_A_WORKER = 8 << 20
+_WORKERS_A_CUTTER = 4
 _WARM_UP_ROWS = 64
 
 
@@ -95,8 +96,9 @@ class ClusterSweep(Sweep):
             return partial(_work_on, partial(work, model))
 
         sources = [uri if is_uri(uri) else Location.of(uri) for uri in self.data]
+        cutters = 1 + workers // _WORKERS_A_CUTTER
         cut_on = () if self.is_shared else [this_id()]
-        return Spread(sources, _cut, make_worker, workers, workers, cut_on)
+        return Spread(sources, _cut, make_worker, workers, workers, cutters, cut_on)
 
     def _pieces(self, work: Work[Any]) -> "Generator[Done, None, None]":
         useful = max(math.ceil(self.size / _BYTES_A_WORKER), len(self.data))
