@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: install demo test test-gpu lint benchmarks benchmarks-train
+.PHONY: install demo test test-cluster test-gpu lint benchmarks benchmarks-train benchmarks-scale
 
 install: .venv/installed
 
@@ -10,7 +10,10 @@ demo: .venv/installed
 	$(BIN)/distsec demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup -m 'not cluster'
+
+test-cluster: .venv/installed-dev
+	$(BIN)/python -m pytest -m cluster
 
 # Fails, rather than skips, where there is no GPU.
 test-gpu: .venv/installed-dev
@@ -34,6 +37,10 @@ benchmarks: .venv/installed-dev
 benchmarks-train: .venv/installed-dev
 	$(BIN)/python -m benchmarks.private_step
 	$(BIN)/python -m benchmarks.private_training $(DATA) $(MNIST)
+
+# make benchmarks-scale DATA=path/to/UNSW_NB15_testing-set.csv
+benchmarks-scale: .venv/installed-dev
+	$(BIN)/python -m benchmarks.scaling $(DATA)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "distsec needs Python 3.11 or later: make PYTHON=python3.11 ...")'

@@ -65,7 +65,7 @@ class Location:
         text = os.fspath(uri)
         if not (parts := _URI.fullmatch(text)):
             return cls(fs.LocalFileSystem(), str(Path(text).expanduser().resolve()), text)
-        refuse_credentials(text)
+        check_uri(text)
         place = quote(parts[2].rstrip("/"), safe="/%:@")
         try:
             filesystem, path = fs.FileSystem.from_uri(
@@ -115,11 +115,11 @@ class Location:
         return sorted((entry.path, entry.size, entry.mtime_ns) for entry in entries)
 
     def require_file(self) -> None:
-        if self.is_folder():
+        if (kind := self._type()) == fs.FileType.Directory:
             raise InputError(f"{self} is a folder. Name its files, as in {self / '*'}.")
-        if not self.exists():
+        if kind == fs.FileType.NotFound:
             raise InputError(f"{self} does not exist. Check the path.")
-        if self._type() != fs.FileType.File:
+        if kind != fs.FileType.File:
             raise InputError(f"{self} is a pipe or device. Save its content to a file first.")
 
     def open_file(self) -> pa.NativeFile:
@@ -210,8 +210,9 @@ class Location:
     def _explained(self, verb: str) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            reason = os.strerror(error.errno) if error.errno else str(error).rstrip(".")
+        except (OSError, pa.ArrowInvalid) as error:
+            number = getattr(error, "errno", None)
+            reason = os.strerror(number) if number else str(error).rstrip(".")
             mend = "" if self.is_local else _STORE_MEND
             raise InputError(f"Cannot {verb} {self}: {reason}.{mend}") from error
 
@@ -220,8 +221,8 @@ def is_uri(text: str) -> bool:
     return bool(_URI.fullmatch(text))
 
 
-def refuse_credentials(uri: str) -> None:
-    """A URI is written into run folders, logs and job listings. The message leaves it out."""
+def check_uri(uri: str) -> None:
+    """A URI is written into run folders, logs and job listings, so it may hold no secret."""
     if not (parts := _URI.fullmatch(uri)):
         return
     settings = parse_qsl((parts[3] or "")[1:], keep_blank_values=True)
@@ -232,8 +233,10 @@ def refuse_credentials(uri: str) -> None:
         raise InputError(
             f"A {parts[1]}:// URI may hold no credentials, and no settings but "
             f"{', '.join(_SETTINGS)}. Give credentials to the machines themselves, as a role or as "
-            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. In a name, write ? as %3F."
         )
+    if parts[1].lower() != "file" and not all(parts[2].rstrip("/").split("/")):
+        raise InputError(f"{uri} has an empty part. Write it like {parts[1]}://bucket/folder/name.")
 
 
 def expand(uris: Iterable[str]) -> list[str]:

@@ -13,6 +13,7 @@ nets: all
 steps: 80          # At size 1. Half the data takes half the steps.
 repeats: 3
 cpus_per_node: 1
+# wait: 15         # Minutes, on a cluster that must first grow to these nodes.
 
 # For the projections only.
 bandwidth: 10      # Gbit/s for each node.

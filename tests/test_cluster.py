@@ -1,8 +1,9 @@
-"""Jobs on a stock two-node cluster with a token and S3, from a laptop with no access to the bucket."""
+"""Jobs on a stock two-node cluster with a token and S3, from a laptop that cannot read S3."""
 
 import json
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -95,7 +96,15 @@ class TestOnLoopback:
 
     def test_stock_ray_job_submit_runs_the_same_file(self, loopback):
         shutil.copytree(JOBS, loopback.home / "jobs")
-        stock = [BIN / "ray", "job", "submit", "--address", loopback.url, "--submission-id", "stock"]
+        stock = [
+            BIN / "ray",
+            "job",
+            "submit",
+            "--address",
+            loopback.url,
+            "--submission-id",
+            "stock",
+        ]
         entry = [sys.executable, "-m", "distsec", "run", "grade.yaml"]
         loopback.laptop.must(*stock, "--working-dir", "jobs", "--", *entry, cwd=loopback.home)
         fetched = loopback.json("jobs", "fetch", "stock")
@@ -106,13 +115,18 @@ class TestOnLoopback:
         settings = {"data": "flows.csv", "trials": 16, "features": "all", "out": "resumed"}
         file = job(loopback, "long", command="tune", **settings)
         job_id = loopback.json("submit", file, "--detach")["job_id"]
-        wait_until(lambda: list(loopback.root.glob(f"ray/session_2*/distsec/{job_id}/journal.jsonl")))
-        journal = next(loopback.root.glob(f"ray/session_2*/distsec/{job_id}/journal.jsonl"))
-        wait_until(lambda: '"trial"' in journal.read_text())
+        journals = partial(loopback.root.glob, "ray/session_2*/distsec/*/resumed/journal.jsonl")
+        wait_until(lambda: any('"trial"' in journal.read_text() for journal in journals()))
         assert loopback.json("jobs", "stop", job_id)["status"] == "STOPPED"
         assert loopback.command("jobs", "logs", "-f", job_id).returncode == 1
-        assert "unfinished" in loopback.json("jobs", "fetch", job_id)["notes"][0]
-        before = (loopback.home / "runs" / job_id / "journal.jsonl").read_text()
+        assert "holds an unfinished run" in loopback.command("submit", file).stderr
+        assert (
+            "nothing to resume" in loopback.command("submit", file, "--resume", "--out", "x").stderr
+        )
+        assert (
+            "unfinished" in loopback.json("jobs", "fetch", job_id, "--out", "resumed")["notes"][0]
+        )
+        before = (loopback.home / "resumed" / "journal.jsonl").read_text()
         assert loopback.json("submit", file, "--resume")["result"]["trials"] == 16
         assert (loopback.home / "resumed" / "journal.jsonl").read_text().startswith(before)
 
@@ -147,10 +161,10 @@ class TestApart:
         for seed, file in enumerate(files):
             bursty_flows(200_000, seed).to_pandas().to_csv(file, index=False)
             apart.s3(f"client.upload_file({file.name!r}, 'bucket', 'days/{file.name}')")
-        settings = {"model": "tuned", "data": "s3://bucket/days/*.csv", "out": "spread.parquet"}
+        settings = {"model": "trained", "data": "s3://bucket/days/*.csv", "out": "spread.parquet"}
         sent = apart.json("submit", job(apart, "predict", command="predict", **settings))
         assert len(addresses(sent["result"])) == 2
-        distsec.predict(apart.home / "tuned", files, out=apart.home / "here.parquet")
+        distsec.predict(apart.home / "trained", files, out=apart.home / "here.parquet")
         spread, here = (pd.read_parquet(apart.home / f"{n}.parquet") for n in ("spread", "here"))
         pd.testing.assert_frame_equal(spread, here, check_exact=True)
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import distsec
-from distsec.deep.timing import TimedGroup, time_steps
 from distsec.deep.group import Group
 from distsec.deep.learner import tuned_for_training
+from distsec.deep.timing import TimedGroup, time_steps
 from tests.helpers import CLASSES
 from tests.training import (
     FLOW,

@@ -18,6 +18,7 @@ import distsec
 from distsec import InputError
 from distsec.jobs import archive, bundle, requirements
 from distsec.jobs.job import COMMANDS, read_job, read_study
+from distsec.runs.folder import RunFolder
 from tests.helpers import DISTSEC, cli_json, refusal
 
 ROOT = Path(__file__).parents[1]
@@ -104,8 +105,16 @@ def test_every_command_ships_a_valid_job():
     ("text", "encoding"),
     [
         ("command: train\ndata: [flows.csv]\nclasses: [NO, '010', Café]\nbatch_size: 8", "utf-8"),
-        ("Command: TRAIN\r\nDATA: flows.csv\r\nclasses:\r\n\t- NO\r\n\t- 010\r\n\t- Café\r\n--batch-size: 8\r\nout:\r\n", "utf-16"),
-        ("---\n# A title\n\ncommand: train\ndata: '*.csv'\nclasses: [NO, 010, Café]\nBatch Size: '8'\n", "cp1252"),
+        (
+            "Command: TRAIN\r\nDATA: flows.csv\r\nclasses:\r\n\t- NO\r\n\t- 010\r\n\t- Café\r\n"
+            "--batch-size: 8\r\nout:\r\n",
+            "utf-16",
+        ),
+        (
+            "---\n# A title\n\ncommand: train\ndata: '*.csv'\nclasses: [NO, 010, Café]\n"
+            "Batch Size: '8'\n",
+            "cp1252",
+        ),
     ],
 )
 def test_a_job_reads_alike_however_it_was_typed(text, encoding):
@@ -131,6 +140,7 @@ def test_a_job_reads_alike_however_it_was_typed(text, encoding):
         ("command: tune\ndata: flows.csv\nenv: {KEY: hunter2}", "line 3: env does not belong"),
         ("command: tune\ndata: s3://key:hunter2@bucket/flows.csv", "may hold no credentials"),
         ("command: tune\ndata: flows.csv\nout: s3://b/r?secret_key=hunter2", "no credentials"),
+        ("command: tune\ndata: s3://bucket//flows.csv", "empty part"),
         ("command: scale\nsteps: 3\njob: {command: tune, data: flows.csv}", "for a job of train"),
         ("command: scale\njob: {command: grade}", "one of train, tune, assess"),
         ("a: &a [*a, *a]", "too deep"),
@@ -147,11 +157,20 @@ def test_a_wrong_job_is_refused_before_any_address_is_tried(text, message):
 def test_the_command_line_replaces_the_files_settings():
     file = written("command: train\ndata: flows.csv\nepochs: 1\nnet: mlp\nout: a")
     options = read_job(file, ["epochs=2", "drop=[a, b]", "net="], out="b").parsed()
-    assert (options.epochs, options.drop, options.net, options.out) == (2, ["a", "b"], "dp-alexnet", "b")
+    assert (options.epochs, options.drop, options.net, options.out) == (
+        2,
+        ["a", "b"],
+        "dp-alexnet",
+        "b",
+    )
     study = read_study(file, ["epochs=3"], nodes="4, 1,2", nets="ALL")
     assert (study.parsed().nodes, study.out, study.studied.parsed().epochs) == ([1, 2, 4], None, 3)
     study = read_study(ROOT / "jobs" / "scale.yaml", ["job.batch_size=7"], repeats=1)
     assert (study.parsed().repeats, study.studied.parsed().batch_size) == (1, 7)
+    study = read_study(ROOT / "jobs" / "scale-gpu.yaml", (), wait=0, latency=0)
+    assert (study.parsed().wait, study.parsed().latency) == (0, 0)
+    assert "--gpus-per-node is required" in refusal("scale", file, "--set", "gpu=true")
+    assert read_study(file, ["install=true"]).install
     assert "--nodes" in refusal("scale", file, "--nodes", "0,1")
     assert "--sizes" in refusal("scale", file, "--sizes", "2")
     assert "--detach needs" in refusal("submit", file, "--detach")
@@ -178,7 +197,9 @@ def test_only_the_package_and_the_named_inputs_are_sent(api):
     inputs, package, about = api.uploads
     model = [f"inputs/model/{part.name}" for part in (FIXTURE / "model").iterdir()]
     assert set(inputs.namelist()) == {"job.yaml", "inputs/flows.csv", "inputs/1/flows.csv", *model}
-    assert yaml.safe_load(inputs.read("job.yaml")) == {
+    sent = yaml.safe_load(inputs.read("job.yaml"))
+    assert re.fullmatch(r"\w+/mine", sent.pop("out"))
+    assert sent == {
         "command": "assess",
         "model": "inputs/model",
         "data": ["inputs/flows.csv", "inputs/1/flows.csv", "s3://bucket/more.csv"],
@@ -242,7 +263,10 @@ def test_a_node_without_the_libraries_says_which(monkeypatch):
 
 
 def test_an_archive_restores_a_run_and_writes_nothing_else():
-    archive.pack({"command": "train", "out": str(FIXTURE), "result": {}}, file := Path("run.zip"))
+    record, file = {"command": "train", "out": str(FIXTURE), "result": {}}, Path("run.zip")
+    with pytest.raises(InputError, match="Another job has written"):
+        archive.pack(record | {"stamp": "of the run that this one replaced"}, file)
+    archive.pack(record | {"stamp": RunFolder(str(FIXTURE), "train").stamp()}, file)
     with zipfile.ZipFile(file, "a") as zipped:
         for name in ("../escaped", "model/../../escaped", "notes.txt"):
             zipped.writestr(name, "x")
@@ -258,6 +282,7 @@ def test_an_archive_restores_a_run_and_writes_nothing_else():
     Path("home/run/metrics.json").write_text("{}")
     with pytest.raises(InputError, match="holds a finished run"):
         archive.unpack(file, "home/run", overwrite=False)
+    assert "budgets add up" in archive.unpack(file, "home/run", overwrite=True)["notes"][0]
 
 
 def test_the_cluster_file_fits_rays_schema_and_opens_no_port():

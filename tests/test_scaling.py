@@ -100,11 +100,16 @@ def test_the_report_keeps_projections_apart_and_marks_crowded_points(tmp_path):
     machines |= {"cpus_per_node": 1, "gpus_per_node": 0, "workers_per_node": 1}
     heading = {"timed": "tune", "unit": "trials", "data": ["flows.csv"], "confidential": False}
     runs = [measured(1, 8), measured(4, 7, oversubscribed=True)]
-    folder, options = RunFolder(str(tmp_path), "scale"), StudyOptions.parse(out=tmp_path, nodes="1,4")
+    folder, options = (
+        RunFolder(str(tmp_path), "scale"),
+        StudyOptions.parse(out=tmp_path, nodes="1,4"),
+    )
     result = finish_study(folder, heading | {"machines": machines}, runs, options)
     assert [point["nodes"] for point in result["points"]] == [1, 4]
     assert "From 4 nodes on" in result["notes"][0]
     for name in ("time.svg", "speedup.svg", "efficiency.svg", "report.html"):
         text = (tmp_path / name).read_text()
-        assert all(word in text for word in ("Measured", "Projected, not measured", "oversubscribed"))
+        assert all(
+            word in text for word in ("Measured", "Projected, not measured", "oversubscribed")
+        )
     assert "<b>CPU" not in text

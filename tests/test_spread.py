@@ -16,7 +16,7 @@ HERE = "local"
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    """Several blocks with quoted line ends; day-first dates that only a later file needs; Parquet."""
+    """Blocks with quoted line ends; day-first dates in a later file alone; Parquet."""
     folder, rows = tmp_path_factory.mktemp("spread"), bursty_flows(14_000, 3).to_pandas()
     rows["remark"] = 'two\n"lines"'
     rows.to_csv(folder / "1.csv", index=False)

@@ -37,7 +37,9 @@ def test_an_interrupted_training_study_resumes_on_pinned_and_private_nodes(tmp_p
     study = ["scale", JOBS / "train.yaml", *small, "--nodes", "1,3", "--nets", "mlp"]
     study += ["--sizes", "0.5,1", "--repeats", 1, "--out", tmp_path]
     process, journal = start(*study), tmp_path / "journal.jsonl"
-    wait_until(lambda: process.poll() or (journal.exists() and "measurement" in journal.read_text()))
+    wait_until(
+        lambda: process.poll() or (journal.exists() and "measurement" in journal.read_text())
+    )
     family = psutil.Process(process.pid).children(recursive=True)
     cores = [each.cpu_affinity() for each in still_running(family) if each.name() == "raylet"]
     pids = {each.pid for each in family}

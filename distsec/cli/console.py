@@ -67,8 +67,8 @@ def _exit_status(interrupted: str) -> Iterator[None]:
     except InputError as error:
         tell(f"Error: {error}")
         raise typer.Exit(2) from None
-    except KeyboardInterrupt:
-        tell(interrupted)
+    except KeyboardInterrupt as interrupt:
+        tell(str(interrupt) or interrupted)
         raise typer.Exit(130) from None
 
 

@@ -24,6 +24,10 @@ Address = Annotated[
     str | None,
     option("HOST:PORT", "Join this Ray cluster. Default: RAY_ADDRESS, or a private Ray."),
 ]
+MayResume = Annotated[bool | None, typer.Option("--resume", help="Continue an interrupted run.")]
+MayOverwrite = Annotated[
+    bool | None, typer.Option("--overwrite", help="Replace the run that --out holds.")
+]
 JobFile = Annotated[str, typer.Argument(metavar="JOB.yaml", help="A job file, as in jobs/.")]
 Set = Annotated[list[str] | None, option("KEY=VALUE", "Replace a setting of the job file.")]
 Wait = Annotated[

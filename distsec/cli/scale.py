@@ -20,7 +20,11 @@ def scale(
     repeats: Annotated[int | None, option("N", "Runs of each point. Default: 3.")] = None,
     address: Annotated[
         str | None,
-        option("ADDRESS", "A cluster's HOST:PORT or Jobs URL. Default: local nodes.", _NODES),
+        option(
+            "ADDRESS",
+            "A cluster's HOST:PORT or Jobs URL. Default: Ray's variables, or local nodes.",
+            _NODES,
+        ),
     ] = None,
     cpus_per_node: Annotated[
         int | None, option("N", "Default: all of a node's, or an equal share here.", _NODES)
@@ -32,8 +36,8 @@ def scale(
     bandwidth: Annotated[float | None, option("GBIT/S", "A node's. Default: 10.", _MODEL)] = None,
     latency: Annotated[float | None, option("MS", "A message's. Default: 0.1.", _MODEL)] = None,
     set: flags.Set = None,
-    resume: flags.Resume = False,
-    overwrite: flags.Overwrite = False,
+    resume: flags.MayResume = None,
+    overwrite: flags.MayOverwrite = None,
     json: flags.Json = False,
 ) -> None:
     """Time a train, tune or assess job over numbers of nodes and sizes of data."""

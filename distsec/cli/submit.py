@@ -23,13 +23,14 @@ _Out = Annotated[str | None, option("DIR", "Default: the job's out, or else runs
 def submit(
     job: flags.JobFile,
     address: Annotated[
-        str | None, option("URL", "The Jobs API, as http://HOST:8265. Default: run here.")
+        str | None,
+        option("URL", "As http://HOST:8265. Default: RAY_API_SERVER_ADDRESS, or run here."),
     ] = None,
     detach: Annotated[bool, typer.Option("--detach", help="Do not wait for the job.")] = False,
     out: _Out = None,
     set: flags.Set = None,
-    resume: flags.Resume = False,
-    overwrite: flags.Overwrite = False,
+    resume: flags.MayResume = None,
+    overwrite: flags.MayOverwrite = None,
     json: flags.Json = False,
 ) -> None:
     """Send a job file to a cluster, show its log, and bring its results home."""
@@ -42,8 +43,8 @@ def run(
     address: flags.Address = None,
     out: _Out = None,
     set: flags.Set = None,
-    resume: flags.Resume = False,
-    overwrite: flags.Overwrite = False,
+    resume: flags.MayResume = None,
+    overwrite: flags.MayOverwrite = None,
     json: flags.Json = False,
 ) -> None:
     """Run a job file in this process, as under `ray job submit`."""

@@ -26,16 +26,11 @@ class Crew:
 
 def hire(workers: int | None, cpus: int, gpu: bool, useful: int, wait: float = 0) -> Crew:
     """The workers asked for or, without a number, as many as are free and ``useful``."""
-    from distsec.cluster import ray_private
-
     least = workers or 1
     _require_nodes(least, cpus, gpu, wait, "--cpus-per-worker")
-    deadline = time.monotonic() + _RELEASE_SECONDS
-    while _room(free := list(ray_private.free_resources().values()), cpus, gpu) < least:
-        if time.monotonic() > deadline:
-            mend = "Lower --workers, or let other work end first: see --wait."
-            raise _shortage(free, least, cpus, gpu, " free", mend)
-        time.sleep(0.1)
+    if _room(free := _free(least, cpus, gpu), cpus, gpu) < least:
+        mend = "Lower --workers, or let other work end first: see --wait."
+        raise _shortage(free, least, cpus, gpu, " free", mend)
     return Crew(workers or min(_room(free, cpus, gpu), useful), cpus, gpu, wait=wait)
 
 
@@ -46,9 +41,7 @@ def hire_for_trials(workers: int | None, cpus: int, wait: float = 0) -> Crew:
 
 
 def free_cpus() -> int:
-    from distsec.cluster import ray_private
-
-    return _room(list(ray_private.free_resources().values()), 1, False)
+    return _room(_free(1, 1, False), 1, False)
 
 
 @contextmanager
@@ -90,6 +83,18 @@ def _require_nodes(workers: int, cpus: int, gpu: bool, wait: float, cpus_option:
         no_gpu = gpu and not any(node["GPU"] for node in whole)
         mend = "Leave out --gpu." if no_gpu else f"Lower {lower}, or add nodes."
         raise _shortage(whole, workers, cpus, gpu, "", mend if wait else f"{mend} {WAIT_HINT}")
+
+
+def _free(workers: int, cpus: int, gpu: bool) -> list[dict[str, float]]:
+    """What each node has free, after a short wait if that is too little."""
+    from distsec.cluster import ray_private
+
+    deadline = time.monotonic() + _RELEASE_SECONDS
+    while True:
+        free = list(ray_private.free_resources().values())
+        if _room(free, cpus, gpu) >= workers or time.monotonic() > deadline:
+            return free
+        time.sleep(0.1)
 
 
 def _whole() -> list[dict[str, float]]:

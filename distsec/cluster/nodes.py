@@ -7,7 +7,7 @@ from typing import TypeVar
 from distsec.errors import InputError
 
 T = TypeVar("T")
-_ANSWER_SECONDS = 120
+_ANSWER_SECONDS, _INSTALL_SECONDS = 120, 1800
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,10 @@ def ask_each(nodes: Sequence[Node], question: Callable[[], T]) -> list[T]:
 
     task = ray.remote(num_cpus=0)(lambda: question())
     asked = [task.options(label_selector=only_on([node.id])).remote() for node in nodes]
-    ray.wait(asked, num_returns=len(asked), timeout=_ANSWER_SECONDS)
+    installs = {"pip", "uv", "conda"} & set(ray.get_runtime_context().runtime_env)
+    ray.wait(
+        asked, num_returns=len(asked), timeout=_INSTALL_SECONDS if installs else _ANSWER_SECONDS
+    )
     answers = []
     for node, answer in zip(nodes, asked, strict=True):
         try:

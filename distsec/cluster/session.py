@@ -176,12 +176,19 @@ def loopback_past_proxies() -> dict[str, str]:
 
 
 def _shut_down() -> None:
-    import ray
-
     from distsec.cluster import ray_private
 
     with nothing_left_of(ray_private.own_node()):
-        ray.shutdown()
+        _disconnect()
+
+
+def _disconnect() -> None:
+    import ray
+
+    ray.shutdown()
+    handler = signal.getsignal(signal.SIGTERM)
+    if callable(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)  # Ray has reset it behind Python's back.
 
 
 @contextmanager
@@ -231,7 +238,7 @@ def _joined(address: str) -> Iterator[None]:
     try:
         yield
     finally:
-        ray.shutdown()
+        _disconnect()
 
 
 def _why(error: Exception) -> str:
@@ -251,7 +258,11 @@ def _require_listener(address: str) -> None:
         parts = urlsplit(f"//{address}")
         if "://" in address or not parts.hostname or not parts.port:
             raise ValueError("it is not HOST:PORT")
-        socket.create_connection((parts.hostname, parts.port), timeout=5).close()
+        with socket.create_connection((parts.hostname, parts.port), timeout=5) as connection:
+            connection.sendall(b"GET /api/version HTTP/1.0\r\n\r\n")
+            with suppress(OSError):
+                if connection.recv(5) == b"HTTP/":
+                    raise ValueError(f"a web server does; a Jobs API is named as http://{address}")
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Ray cluster answers at {address} ({error}). Give --address or RAY_ADDRESS as "

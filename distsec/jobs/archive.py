@@ -52,8 +52,9 @@ def pack(record: dict[str, Any], archive: Path) -> None:
         files = {_PREDICTIONS: Location.of(record["out"])} if "result" in record else {}
     elif record["out"]:
         folder = RunFolder(record["out"], record["command"])
-        ours = folder.recorded().get("command") == record["command"]
-        files = {name: folder.root / name for name in folder.files()} if ours else {}
+        if folder.stamp() != record.get("stamp"):
+            raise InputError(f"Another job has written to {folder.root} since. Fetch that one.")
+        files = {name: folder.root / name for name in folder.files()} if folder.recorded() else {}
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
         zipped.writestr(_RECORD, json.dumps(record))
         for name, file in files.items():
@@ -100,8 +101,12 @@ def _run(
 ) -> dict[str, Any]:
     root = folder.root
     same = all((root / n).exists() and (root / n).read_bytes() == zipped.read(n) for n in names)
+    notes = []
     if not same:
-        folder.check(overwrite=overwrite)
+        if not _continues(zipped, names, folder):
+            folder.check(overwrite=overwrite)
+            if (root / "ledger.jsonl").exists() and folder.recorded().get("confidential"):
+                notes.append("This replaced a private run. For whoever sees both, budgets add up.")
         with folder.claimed():
             folder.clear(keep={"config.json"})
             _copy(zipped, "config.json", root / "config.json")
@@ -113,10 +118,20 @@ def _run(
                 _copy(zipped, name, root / name)
     places = {"model": root / "model", "report": folder.report}
     here = {key: str(place) for key, place in places.items() if place.exists()}
-    notes = ["The run is unfinished."] * (not folder.finished)
-    if folder.recorded().get("confidential"):
+    if not folder.finished:
+        notes.append("The run is unfinished. Resume it here or on the cluster, never both.")
+    elif "model" in here and folder.recorded().get("confidential"):
         notes.append(f"This is a private run. Share {root / 'model'} alone.")
     return {"out": str(root), **here, "result": result and result | here, "notes": notes}
+
+
+def _continues(zipped: zipfile.ZipFile, names: list[str], folder: RunFolder) -> bool:
+    """Whether the folder holds an earlier state of the archive's run."""
+    for name in {"journal.jsonl", "ledger.jsonl"}.intersection(names):
+        earlier = (folder.root / name).read_bytes() if (folder.root / name).exists() else b""
+        if earlier and (folder.command == "scale" or not folder.finished):
+            return zipped.read(name).startswith(earlier)
+    return False
 
 
 def table_suffix(name: str) -> str:

@@ -63,6 +63,10 @@ class Job:
     def writes(self) -> bool:
         return "out" in COMMANDS[self.command].model_fields
 
+    @property
+    def has_folder(self) -> bool:
+        return "overwrite" in COMMANDS[self.command].model_fields
+
     def parsed(self) -> Any:
         """The typed options, with stand-ins for what does not exist yet."""
         given = {k: "-" if isinstance(v, Generated) else v for k, v in self.options.items()}
@@ -109,7 +113,7 @@ def read_study(file: PathLike, changes: Sequence[str] | Mapping[str, Any], **opt
     document = _document(file)
     if str(document.get("command")).lower() != "scale":
         studied, document = _changed(document, changes, {}), Document("")
-        document |= {"command": "scale", "job": studied, "install": studied.get("install", False)}
+        document |= {"command": "scale", "job": studied}
         changes = ()
     return _job(_changed(document, changes, options), Path(file).parent)
 
@@ -129,7 +133,7 @@ def _changed(
             key: parse(text, f"--set {key}") if text.startswith(("[", "{")) else text or None
             for key, _, text in pairs
         }
-    given = {key: value for key, value in options.items() if value not in (None, False)}
+    given = {key: value for key, value in options.items() if value is not None}
     for name, value in {**changes, **given}.items():
         key, target = name_key(name), document
         if key.startswith("job.") and isinstance(document.get("job"), Document):
@@ -153,6 +157,9 @@ def _job(document: Document, folder: Path, allowed: Sequence[str] = tuple(COMMAN
             f"{document.where('command')}: command must be one of {', '.join(allowed)}."
         )
     studied = _studied(options.pop("job", None), document, folder) if command == "scale" else None
+    if studied:  # What concerns the cluster holds for the study.
+        options = {key: document["job"].get(key) for key in ("install", "wait")} | options
+        options = {key: value for key, value in options.items() if value is not None}
     try:
         install = _Setup.validated(install=options.pop("install", None)).install
         for key in options:
@@ -163,7 +170,9 @@ def _job(document: Document, folder: Path, allowed: Sequence[str] = tuple(COMMAN
         if isinstance(options.get("data"), str):
             options["data"] = [options["data"]]
         job = Job(command, options, install, studied)
-        job.parsed()
+        parsed = job.parsed()
+        if studied and getattr(studied.parsed(), "gpu", False) and not parsed.gpus_per_node:
+            raise OptionError("gpus_per_node", "is required, since the job to time has gpu: true.")
     except OptionError as error:
         if document.lines.get(error.option) == 0 or not document.origin:
             raise

@@ -11,9 +11,9 @@ from distsec.cluster.session import ray_session
 from distsec.errors import InputError
 from distsec.jobs.generated import Generated
 from distsec.jobs.job import COMMANDS, Job, read_job
-from distsec.jobs.site import Site, default_out, record_of, results_folder
+from distsec.jobs.site import default_out, record_of, results_folder, submission_id
 from distsec.runs.folder import RunFolder
-from distsec.storage import Location, is_uri
+from distsec.storage import is_uri
 from distsec.workflows.options import PathLike, StudyOptions
 from distsec.workflows.progress import Progress
 
@@ -36,30 +36,37 @@ def run(
 
 
 def run_here(job: Job, address: str | None, progress: Progress) -> dict[str, Any]:
-    if (site := Site.current()) is None:
-        job_id = job.new_id()
-        if job.writes and not job.out:
-            if getattr(job.parsed(), "resume", False):
-                raise InputError("--resume needs the folder of the run: pass --out.")
-            job = job.changed(out=default_out(job.command, f"runs/{job_id}"))
+    job_id = submission_id() or job.new_id()
+    if job.writes and not job.out:
+        if getattr(job.parsed(), "resume", False):
+            raise InputError("--resume needs the folder of the run: pass --out.")
+        job = job.changed(out=default_out(job.command, f"runs/{job_id}"))
+        progress.say(f"Writing to --out {job.out}")
+    if not submission_id():
+        _require_room(job)
         return _execute(job, address, progress) | {"job_id": job_id}
     with ray_session(address, log_file=os.devnull):
-        if job.writes and not job.out:
-            out = site.out or default_out(job.command, site.job_id)
-            job = job.changed(out=str(results_folder() / out))
-        where = job.out and (job.out if is_uri(job.out) else Location.of(job.out).path)
-        record, about = record_of(site.job_id), {"command": job.command, "out": where}
+        if job.out and not is_uri(job.out):
+            job = job.changed(out=str(results_folder() / Path(job.out).expanduser()))
+        _require_room(job)
+        record, about = record_of(job_id), {"command": job.command, "out": job.out}
         record.write_json(about)
-        result = _execute(job, None, progress) | {"job_id": site.job_id}
-        record.write_json(about | {"result": result})
+        result = _execute(job, None, progress) | {"job_id": job_id}
+        stamp = RunFolder(str(job.out), job.command).stamp() if job.has_folder else None
+        record.write_json(about | {"result": result, "stamp": stamp})
         return result
 
 
-def _execute(job: Job, address: str | None, progress: Progress) -> dict[str, Any]:
-    fields, parsed = COMMANDS[job.command].model_fields, job.parsed()
-    if "overwrite" in fields:  # Before inputs are generated.
+def _require_room(job: Job) -> None:
+    """Before inputs are generated."""
+    if job.has_folder:
+        parsed = job.parsed()
         resume = getattr(parsed, "resume", False)
         RunFolder(parsed.out, job.command).check(overwrite=parsed.overwrite, resume=resume)
+
+
+def _execute(job: Job, address: str | None, progress: Progress) -> dict[str, Any]:
+    fields = COMMANDS[job.command].model_fields
     with tempfile.TemporaryDirectory(prefix="distsec") as scratch:
         options = _with_generated(job.studied or job, Path(scratch), address, progress)
         if job.studied:

@@ -2,26 +2,15 @@
 
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from distsec.storage import Location
 
-OUT_KEY = "distsec.out"
-"""In a job's metadata: the name of its output under ``results_folder``."""
 
-
-@dataclass(frozen=True)
-class Site:
-    job_id: str
-    out: str | None
-
-    @classmethod
-    def current(cls) -> "Site | None":
-        metadata = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("metadata")
-        job_id = (metadata or {}).get("job_submission_id")
-        return cls(job_id, metadata.get(OUT_KEY)) if job_id else None
+def submission_id() -> str | None:
+    """Of the job that this process is, if it is one."""
+    config = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}"))
+    return (config.get("metadata") or {}).get("job_submission_id")
 
 
 def results_folder() -> Path:
@@ -38,5 +27,5 @@ def record_of(job_id: str) -> Location:
     return Location.of(results_folder() / f"{job_id}.json")
 
 
-def default_out(command: str, folder: Any) -> str:
-    return f"{folder}/predictions.csv" if command == "predict" else str(folder)
+def default_out(command: str, folder: str) -> str:
+    return f"{folder}/predictions.csv" if command == "predict" else folder

@@ -2,6 +2,7 @@
 
 import hashlib
 import shlex
+import socket
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,12 @@ from distsec.jobs.job import Job, read_job, read_study
 from distsec.jobs.manage import fetch, submitted
 from distsec.jobs.remote import COMMAND_KEY, Remote, describe, jobs_url
 from distsec.jobs.run import Changes, run_here
-from distsec.jobs.site import OUT_KEY, default_out
 from distsec.runs.folder import RunFolder
 from distsec.storage import Location, is_uri
 from distsec.workflows.options import PathLike
 from distsec.workflows.progress import Progress
 
-_RUN_KEY = "distsec.run"
+_OUT_KEY = "distsec.out"
 _INSTALL_SECONDS = 900
 
 
@@ -40,7 +40,7 @@ def submit(
     """
     read, progress = read_job(job, set or (), **options), progress or Progress()
     if jobs_url(address):
-        return _send(read, job, address, detach, progress)
+        return _send(read, address, detach, progress)
     if detach:
         raise InputError("--detach needs a cluster that outlives this command: pass --address.")
     result = run_here(read, address, progress)
@@ -63,7 +63,7 @@ def scale(
     read, progress = read_study(job, set or (), **options), progress or Progress()
     if not (is_url(address) or (address is None and jobs_url(None))):
         return run_here(read, address, progress)
-    ended = _send(read, job, address, False, progress, always_fetch=True)
+    ended = _send(read, address, False, progress, always_fetch=True)
     if ended["status"] != "SUCCEEDED":
         raise InputError(f"The job {ended['job_id']} is {ended['status']}; its log says why.")
     return ended["result"]
@@ -71,7 +71,6 @@ def scale(
 
 def _send(
     job: Job,
-    file: PathLike,
     address: str | None,
     detach: bool,
     progress: Progress,
@@ -86,18 +85,17 @@ def _send(
     home = job.out if job.out and not stays else f"runs/{job_id}"
     metadata = {COMMAND_KEY: job.command}
     if job.writes and not stays:
-        _require_room(job, home, overwrite)
-        name = default_out(job.command, job_id).replace(".csv", table_suffix(home))
-        whose = f"{Location.of(file).path} {job.out and Location.of(job.out).path}"
-        metadata |= {OUT_KEY: name, _RUN_KEY: hashlib.sha256(whose.encode()).hexdigest()[:16]}
-        job = job.changed(out=None, overwrite=None)
+        if resume and not job.out:
+            raise InputError("--resume needs the folder of the run: pass --out.")
+        job = job.changed(out=_out_on_head(job, job_id, home, overwrite, resume))
+        metadata[_OUT_KEY] = str(job.out)
 
     with tempfile.TemporaryDirectory(prefix="distsec") as scratch:
         extras = _extras(job, pack_inputs(job, archive := Path(scratch) / "job.zip"))
         remote = Remote(address)
         packages = remote.packages(extras)
         if resume and not stays:
-            metadata[OUT_KEY] = _earlier_out(remote, metadata[_RUN_KEY], progress)
+            _require_earlier_job(remote, metadata[_OUT_KEY], home)
         environment: dict[str, Any] = {"working_dir": str(archive)}
         if job.install:
             environment["pip"] = {"packages": packages, "pip_check": False}
@@ -106,6 +104,7 @@ def _send(
 
     which = f"{job_id} --address {shlex.quote(remote.url)}"
     fetching = f"distsec jobs fetch {which}" + f" --out {shlex.quote(home)}" * (not stays)
+    fetching += " --overwrite" * (overwrite and not stays)
     progress.say(f"Submitted {job_id}." + " Its nodes first install libraries." * bool(job.install))
     if detach:
         hints = [f"Follow it: distsec jobs logs --follow {which}", f"Then: {fetching}"]
@@ -113,8 +112,7 @@ def _send(
     try:
         info = remote.watch(job_id, progress.say)
     except KeyboardInterrupt:
-        progress.say(f"The job goes on. To end it: distsec jobs stop {which}")
-        raise
+        raise KeyboardInterrupt(f"The job goes on. To end it: distsec jobs stop {which}") from None
     if info.status != "SUCCEEDED":
         unheard = info.driver_exit_code is None and info.status == "FAILED"
         return describe(info) | {"notes": (info.message or "").strip().splitlines()[-5:] * unheard}
@@ -126,13 +124,21 @@ def _send(
         raise InputError(f"{error} The job itself succeeded: {fetching}") from error
 
 
-def _require_room(job: Job, home: str, overwrite: bool) -> None:
-    if job.command != "predict":
-        RunFolder(home, job.command).check(overwrite=overwrite)
-    elif job.out:
+def _out_on_head(job: Job, job_id: str, home: str, overwrite: bool, resume: bool) -> str:
+    """Refuses a ``home`` that the results could not be fetched to.
+
+    One folder here is one folder there, so that the head refuses, resumes or replaces a run just as
+    this machine would.
+    """
+    place = Location.of(home)
+    if not job.has_folder:
         from distsec.workflows.predict import require_replaceable
 
-        require_replaceable(Location.of(home))
+        require_replaceable(place)
+        return f"{job_id}/predictions{table_suffix(home)}"
+    RunFolder(home, job.command).check(overwrite=overwrite, resume=resume)
+    whose = hashlib.sha256(f"{socket.gethostname()} {place.path}".encode()).hexdigest()[:12]
+    return f"{whose}/{Path(place.path).name}"
 
 
 def _extras(job: Job, uploads: list[str]) -> list[str]:
@@ -142,13 +148,10 @@ def _extras(job: Job, uploads: list[str]) -> list[str]:
     return ["deep"] * deep + ["peers"] * (job.options.get("searcher") == "tpe")
 
 
-def _earlier_out(remote: Remote, run: str, progress: Progress) -> str:
-    """Of the newest job from the same file with the same ``out``."""
-    for info in submitted(remote):
-        if (info.metadata or {}).get(_RUN_KEY) == run and info.driver_node_id:
-            progress.say(f"Continuing the run of {info.submission_id}.")
-            return info.metadata[OUT_KEY]
-    raise InputError(
-        f"{remote.url} has no earlier job from this file with this --out, so there is nothing to "
-        "resume. Leave out --resume."
-    )
+def _require_earlier_job(remote: Remote, out: str, home: str) -> None:
+    """Or the job would quietly start again, on a new privacy budget."""
+    if not any((info.metadata or {}).get(_OUT_KEY) == out for info in submitted(remote)):
+        raise InputError(
+            f"{remote.url} has had no job for {home} from this machine, so it has nothing to "
+            "resume. Only a run whose --out is a URI can move between clusters."
+        )

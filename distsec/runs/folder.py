@@ -125,6 +125,10 @@ class RunFolder:
                     "again with --overwrite."
                 )
 
+    def stamp(self) -> str | None:
+        """Tells one finished run in this folder from another."""
+        return (self.root / "metrics.json").sha256() if self.finished else None
+
     def metrics(self) -> dict[str, Any]:
         return json.loads((self.root / "metrics.json").read_bytes())
 

@@ -42,7 +42,9 @@ def assess(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any)
 
     result["report"] = str(folder.report)
     with folder.claimed():
-        folder.begin(parsed.model_dump(), fingerprints(parsed.data), fresh=True)
+        # Hashing what a cluster has read would take this one process longer than the run.
+        inputs = [{"file": uri} for uri in parsed.data] if "nodes" in result else None
+        folder.begin(parsed.model_dump(), inputs or fingerprints(parsed.data), fresh=True)
         write_tables([_flat(result["windows"])], folder.root / "windows.csv")
         folder.finish(result, assess_page(result))
     return result

@@ -9,7 +9,7 @@ from distsec.deep.architecture import Net
 from distsec.errors import InputError, OptionError
 from distsec.grey.weights import Weighting
 from distsec.situation.scale import Cuts
-from distsec.storage import expand, refuse_credentials
+from distsec.storage import check_uri, expand
 from distsec.tables.times import DateOrder
 
 DEFAULT_TRIALS = 60
@@ -78,7 +78,7 @@ class Options(BaseModel):
         """An option that is None takes its default. No file is looked at."""
         for value in options.values():
             for each in value if isinstance(value, list | tuple) else [value]:
-                refuse_credentials(str(each))
+                check_uri(str(each))
         try:
             return cls(**{name: value for name, value in options.items() if value is not None})
         except ValidationError as error:

@@ -35,6 +35,10 @@ class Timed(Protocol):
     @property
     def synthetic(self) -> bool: ...
     @property
+    def fewest_tasks(self) -> int | None:
+        """The trials or batches of the smallest size."""
+
+    @property
     def settings(self) -> Mapping[str, Any]: ...
 
     def measure(
@@ -66,6 +70,12 @@ def study(command: str, job: Studied, options: StudyOptions, progress: Progress)
             progress.stage("Starting Ray")
             with _pool(options, folder) as (pool, local):
                 machines = _machines(pool, timed, local)
+                most = options.nodes[-1] * machines["workers_per_node"]
+                if (timed.fewest_tasks or most) < most:
+                    raise InputError(
+                        f"{timed.fewest_tasks:,} {timed.unit} are too few for {most:,} workers. "
+                        "Give the job more, or lower --nodes or --cpus-per-node."
+                    )
                 earlier = folder.journal().entries("machines") if done else []
                 if earlier and earlier[0] != machines:
                     raise InputError(

@@ -14,6 +14,7 @@ from distsec.tables.write import write_tables
 from distsec.workflows.options import StudyOptions
 
 _NOISY, _SHORT_SECONDS = 0.2, 2.0
+_TASKS_A_WORKER = 4
 
 
 def finish_study(
@@ -68,6 +69,13 @@ def _notes(result: Mapping[str, Any]) -> list[str]:
         notes.append(
             f"Some points took under {_SHORT_SECONDS:g} s, too short to trust. Give the job more "
             f"{result['unit']}."
+        )
+    if result["timed"] != "train" and any(
+        point["work"] < _TASKS_A_WORKER * point["workers"] for point in found
+    ):
+        notes.append(
+            f"Some points have under {_TASKS_A_WORKER} {result['unit']} a worker, so the longest "
+            "decide their time. Give the job more."
         )
     if result["confidential"]:
         notes.append(

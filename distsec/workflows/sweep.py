@@ -112,15 +112,16 @@ def sweep_of(
 ) -> Iterator[Sweep]:
     """Spread over ``address`` or, if the files are large, over a cluster that is at hand."""
     read = partial(read_batches, data)
-    size = sum(Location.of_file(uri).size() for uri in data)
     named = os.environ.get("RAY_ADDRESS")
     at_hand = is_connected() or (named and not is_url(named))
-    if not (address or (at_hand and size >= WORTH_SPREADING)):
+    size = sum(Location.of_file(uri).size() for uri in data) if address or at_hand else 0
+    if not (address or size >= WORTH_SPREADING):
         yield Sweep(model, read)
         return
     model.manifest.inputs.encode(next(read()))  # Refuse the wrong file before Ray starts.
     with ray_session(address, log_file=os.devnull):
-        yield ClusterSweep(model, read, folder, data, size)
+        # With no CPU free, Ray Data would wait in silence.
+        yield ClusterSweep(model, read, folder, data, size) if free_cpus() else Sweep(model, read)
 
 
 def _cut(file: Location | str) -> Iterator[Piece]:

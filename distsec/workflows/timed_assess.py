@@ -39,13 +39,13 @@ class TimedAssess:
         self._placing, begun = Placing.of(options, self._sweep)
         self._placing.place(model, next(begun))  # Refuse the wrong file before Ray starts.
         self._bytes = [list(map(_bytes_of, cut(Location.of_file(uri)))) for uri in data]
-        self.synthetic = model.manifest.synthetic
+        self.synthetic, self.fewest_tasks = model.manifest.synthetic, self._count(study.sizes[0])
         self.settings = {"window": str(self._placing.window)}
 
     def measure(
         self, net: str | None, size: float, crew: Crew, projected: Sequence[int]
     ) -> tuple[Timing, list[str]]:
-        began, count = time.monotonic(), max(round(size * sum(map(len, self._bytes))), 1)
+        began, count = time.monotonic(), self._count(size)
         nodes = [node for node in live_nodes() if node.id in crew.nodes]
         spread = self._sweep.spread(self._placing.detached().place, nodes, crew.workers)
         spread = replace(
@@ -81,6 +81,9 @@ class TimedAssess:
         )
         timing = Timing.of(split, ended - began, scoring.rows, count, cost if projected else None)
         return timing, [done.node for done in pieces]
+
+    def _count(self, size: float) -> int:
+        return max(round(size * sum(map(len, self._bytes))), 1)
 
     def _first(self, spread: "Spread", count: int) -> "Spread":
         sources = []

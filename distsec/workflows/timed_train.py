@@ -19,6 +19,7 @@ from distsec.workflows.train import read_examples
 
 class TimedTrain:
     unit = "steps"
+    fewest_tasks = None
 
     def __init__(self, options: TrainOptions, study: StudyOptions) -> None:
         require_deep("`train`")

@@ -29,7 +29,7 @@ class TimedTune:
         self._options = options.model_copy(update={"searcher": "random"})
         self._rows, _ = merged_rows(prepare(options))
         self.cpus_a_worker, self._trials = options.cpus_per_trial, options.trials or DEFAULT_TRIALS
-        self.synthetic = options.synthetic
+        self.synthetic, self.fewest_tasks = options.synthetic, self._trials
         self.settings = {"trials": self._trials}
         smallest = self._rows.take(self._chosen(study.sizes[0]))
         if any(len(np.unique(part.y)) < 2 for part in smallest.hold_out()):

@@ -59,7 +59,8 @@ def take_steps(
         private = plan.privacy is not None
         folder.begin(options.model_dump(), inputs, fresh=start is None, confidential=private)
         ledger = Ledger(folder.root)
-        if start is None:
+        # Read again: on an object store, a run that was taken for dead may have gone on till now.
+        if (start := ledger.restore()) is None:
             ledger.open(plan, replaces=replaces)
             start = Checkpoint.first(plan)
         progress.say(_describe(plan, start, crew))
