@@ -14,6 +14,9 @@ from tests.serving import KEY, NETWORK, serving
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
+# Ray runs its workers at a low priority, at which the other process of `make test` starves them.
+os.environ.setdefault("RAY_worker_niceness", "0")
+
 # `make test` runs two processes, each with a Ray of its own. These files go to one of them.
 _ONE_HALF = {"test_deploying", "test_page", "test_serve", "test_privacy", "test_grade"}
 

@@ -2,10 +2,12 @@
 
 import logging
 import os
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -62,24 +64,24 @@ class Spread:
         """In the order of sources and pieces. So an error is the one that a plain loop meets."""
         waiting: dict[tuple[int, int], Any] = {}
         source = number = 0
-        for done in self._as_they_come():
-            place = done.source, done.number
-            in_turn = place == (source, number) or len(waiting) < _HELD
-            waiting[place] = done if in_turn else ray.put(done)
-            while (source, number) in waiting:
-                held = waiting.pop((source, number))
-                done = held if isinstance(held, Done) else ray.get(held)
-                if done.error:
-                    raise done.error
-                yield done
-                source, number = (source + 1, 0) if done.is_end else (source, number + 1)
+        with closing(self._as_they_come()) as coming:
+            for done in coming:
+                place = done.source, done.number
+                in_turn = place == (source, number) or len(waiting) < _HELD
+                waiting[place] = done if in_turn else ray.put(done)
+                while (source, number) in waiting:
+                    held = waiting.pop((source, number))
+                    done = held if isinstance(held, Done) else ray.get(held)
+                    if done.error:
+                        raise done.error
+                    yield done
+                    source, number = (source + 1, 0) if done.is_end else (source, number + 1)
         if source < len(self.sources):
             raise InputError(f"{self.sources[source]} changed while it was read. Try again.")
 
-    def _as_they_come(self) -> Iterator[Done]:
+    def _as_they_come(self) -> Generator[Done, None, None]:
         """Ray Data's own ordering would let only the first source be cut at a time."""
-        # By reference, which this process holds for any worker that starts again.
-        sources, cut, maker = self.sources, self.cut, ray.put(self.make_worker)
+        sources, cut = self.sources, self.cut
 
         def cutting(batch: dict[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
             for source in batch["item"].tolist():
@@ -99,24 +101,29 @@ class Spread:
                 )
                 .map_batches(
                     _Worker,
-                    fn_constructor_args=[[maker]],
+                    fn_constructor_args=[self.make_worker],
                     batch_size=None,
                     compute=workers,
                     num_cpus=1,
                     **_on(self.work_on),
                 )
             )
+            batches: Any = iter(dataset.iter_batches(batch_size=None, prefetch_batches=0))
             try:
-                for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
+                with _without_false_alarm():
+                    first = next(batches)
+                for batch in chain([first], batches):
                     yield from (replace(done, arrived=time.monotonic()) for done in batch["done"])
             except RayError as error:
                 last = str(error).strip().splitlines()[-1]
                 raise InputError(f"The cluster's workers failed: {last}") from error
+            finally:
+                batches.close()  # Or the workers would go on to the end.
 
 
 class _Worker:
-    def __init__(self, maker: list[Any]) -> None:
-        self._work = ray.get(maker[0])()
+    def __init__(self, make_worker: Callable[[], Callable[[Any], Any]]) -> None:
+        self._work = make_worker()
 
     def __call__(self, batch: dict[str, np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
         for done in batch["done"]:
@@ -153,6 +160,19 @@ def _row(done: Done) -> dict[str, np.ndarray]:
 
 def _on(ids: Sequence[str]) -> dict[str, Any]:
     return {"label_selector": only_on(ids)} if ids else {}
+
+
+@contextmanager
+def _without_false_alarm() -> Iterator[None]:
+    """Ray Core prints an error, past Python, about the way that Ray Data starts any actor."""
+    with tempfile.TemporaryFile() as caught, os.fdopen(os.dup(2), "wb") as stderr:
+        os.dup2(caught.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            caught.seek(0)
+            stderr.writelines(line for line in caught if b"has constructor arguments" not in line)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -59,18 +59,19 @@ class ClusterSweep(Sweep):
     folder: str
     data: Sequence[str]
     size: int = 0
+    running: ExitStack = field(default_factory=ExitStack)
+    """Ends work that an error has left unfinished."""
     rows: Counter[str] = field(default_factory=Counter)
 
     def results(self, work: Work[T], begun: Iterator[Batch] | None = None) -> Iterator[T]:
         found = False
-        with closing(self._pieces(work)) as pieces:
-            for done in pieces:
-                if done.is_end and not found:
-                    raise no_rows(self.data[done.source])
-                if done.value:
-                    self.rows[done.node] += done.value[0]
-                    yield done.value[1]
-                found = not done.is_end and (found or bool(done.value))
+        for done in self.running.enter_context(closing(self._pieces(work))):
+            if done.is_end and not found:
+                raise no_rows(self.data[done.source])
+            if done.value:
+                self.rows[done.node] += done.value[0]
+                yield done.value[1]
+            found = not done.is_end and (found or bool(done.value))
 
     def summary(self) -> dict[str, Any]:
         return {"nodes": dict(self.rows)}
@@ -119,9 +120,10 @@ def sweep_of(
         yield Sweep(model, read)
         return
     model.manifest.inputs.encode(next(read()))  # Refuse the wrong file before Ray starts.
-    with ray_session(address, log_file=os.devnull):
+    with ray_session(address, log_file=os.devnull), ExitStack() as running:
         # With no CPU free, Ray Data would wait in silence.
-        yield ClusterSweep(model, read, folder, data, size) if free_cpus() else Sweep(model, read)
+        sweep = ClusterSweep(model, read, folder, data, size, running)
+        yield sweep if free_cpus() else Sweep(model, read)
 
 
 def _cut(file: Location | str) -> Iterator[Piece]:
