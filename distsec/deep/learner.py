@@ -185,4 +185,4 @@ def _part_size(plan: Plan, device: torch.device) -> int:
     if device.type == "cuda":
         return min(2**24 // (height * width), 8192)
     # Small inputs stay in the cache. Large ones need company, or the dense layers wait on memory.
-    return min(max(2**19 // (height * width), min(2**21 // (height * width), 32)), 2048)
+    return min(max(2**19 // (height * width), min(2**21 // (height * width), 32)), 1400)

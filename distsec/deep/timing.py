@@ -14,7 +14,7 @@ from distsec.deep.group import Group
 from distsec.deep.learner import Learner
 from distsec.deep.plan import Plan
 
-WARM_UP = 5
+WARM_UP = 10
 """Steps before the timed ones. The first plan their kernels and allocate their memory."""
 _PROBE_ROUNDS = 8
 
