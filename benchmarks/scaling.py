@@ -12,7 +12,7 @@ import distsec
 from benchmarks.targets import judge
 
 JOBS = Path(__file__).parents[1] / "jobs"
-BATCH = 4096
+BATCH = 8192
 
 
 def study(name, options, settings, **more):
@@ -48,7 +48,7 @@ def main():
     parser.add_argument("--out", default="runs/scaling")
     options = parser.parse_args()
     print("| | Nodes | Start-up | Steady | Compute | Communication | Waiting | SpeedUp |")
-    one, two = study("train", options, {"classes": None, "batch_size": BATCH}, steps=80)
+    one, two = study("train", options, {"classes": None, "batch_size": BATCH}, steps=40)
     _, tuned = study("tune", options, {"trials": 24})
     judge(
         [

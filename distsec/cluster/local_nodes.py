@@ -15,6 +15,8 @@ from distsec.errors import InputError
 _BYTES_A_NODE = 1 << 30
 _STORE_SHARE = 0.3
 _JOIN_SECONDS = 60
+# Ray's own processes have no core to themselves here, and nothing reads these reports.
+_QUIET = {"enable_metrics_collection": False, "task_events_report_interval_ms": 0}
 CAN_PIN = hasattr(os, "sched_setaffinity")
 
 
@@ -35,12 +37,15 @@ def local_nodes(count: int, cpus: int | None, gpus: int) -> Iterator[None]:
         )
     cpus, devices = cpus or max(len(cores) // count, 1), _devices(count * gpus)
     store = int(_STORE_SHARE * memory / (count + 1))
-    with private_ray(num_cpus=0, num_gpus=0, object_store_memory=store), ExitStack() as stack:
+    head = {"num_cpus": 0, "num_gpus": 0, "object_store_memory": store, "_system_config": _QUIET}
+    with private_ray(**head), ExitStack() as stack:
         for i in range(count):
             own = [cores[(i * cpus + k) % len(cores)] for k in range(cpus)]
             visible = {"CUDA_VISIBLE_DEVICES": ",".join(devices[i * gpus : (i + 1) * gpus])}
             with first_signal_deferred(), _pinned(own), environment(visible):
-                stack.callback(_stop, ray_private.start_node(cpus, gpus, store))
+                stack.callback(_stop, node := ray_private.start_node(cpus, gpus, store))
+            ray_private.stop_log_monitor(node)
+        ray_private.stop_log_monitor(ray_private.own_node())
         deadline = time.monotonic() + _JOIN_SECONDS
         while len(live_nodes()) <= count and time.monotonic() < deadline:
             time.sleep(0.1)

@@ -86,6 +86,11 @@ def start_node(cpus: int, gpus: int, store_bytes: int) -> Any:
     return Node(params, head=False, shutdown_at_exit=False, spawn_reaper=True)
 
 
+def stop_log_monitor(node: Any) -> None:
+    """It polls for lines to send to drivers, and no driver here wants them."""
+    node.kill_log_monitor(check_alive=False)
+
+
 def stop_node(node: Any) -> None:
     node.kill_all_processes(check_alive=False, allow_graceful=True)
 

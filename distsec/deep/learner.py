@@ -3,7 +3,9 @@
 Shapes: N rows of the shard, B rows of a batch, W weights.
 """
 
+import ctypes
 import math
+import platform
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -149,9 +151,10 @@ class Learner:
 
 @contextmanager
 def tuned_for_training() -> Iterator[None]:
-    """Settings of the whole process. The clipping bound allows for both."""
+    """Settings of the whole process. The clipping bound allows for their rounding."""
     before = torch.get_float32_matmul_precision()
     torch.set_flush_denormal(True)  # Well-learned rows have tiny gradients, which are slow.
+    _keep_freed_memory()
     if torch.cuda.is_available():
         torch.backends.cuda.matmul.allow_tf32 = True
     try:
@@ -159,6 +162,14 @@ def tuned_for_training() -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
         torch.set_float32_matmul_precision(before)
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand a thread's tensors back after each step, and fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        top_pad, mmap_threshold = -2, -3
+        ctypes.CDLL(None).mallopt(top_pad, 64 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 def _flatten(network: nn.Module) -> tuple[Tensor, Tensor]:
