@@ -217,9 +217,15 @@ class TestApart:
         assert privacy["epsilon"] <= 3
         assert accuracy(apart, "killed") > 0.7
 
+    def test_a_job_can_wait_for_a_node_that_needs_no_storage_to_train(self, apart):
+        three = ["--set", "workers=3", "--set", "wait=5", "--set", "epochs=1", "--out", "waited"]
+        job_id = apart.json("submit", "train.yaml", *three, "--detach")["job_id"]
+        wait_until(lambda: "Starting Ray" in apart.json("jobs", "logs", job_id)["logs"])
+        apart.add_worker(credentials=False)
+        assert "on 3 workers" in ended(apart, job_id)["logs"]
+
     def test_storage_that_a_node_cannot_read_is_named(self, apart):
-        address = apart.add_worker(credentials=False)
         done = apart.command("submit", "predict.yaml")
         assert done.returncode == 2
-        assert f"The node {address}" in done.stderr
+        assert f"The node {apart.hosts[-1].address}" in done.stderr
         assert "give every node credentials" in done.stderr

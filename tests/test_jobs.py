@@ -17,7 +17,8 @@ import yaml
 import distsec
 from distsec import InputError
 from distsec.jobs import archive, bundle, requirements
-from distsec.jobs.job import COMMANDS, read_job, read_study
+from distsec.jobs.job import COMMANDS
+from distsec.jobs.read import read_job, read_study
 from distsec.runs.folder import RunFolder
 from tests.helpers import DISTSEC, cli_json, refusal
 

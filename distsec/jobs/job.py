@@ -1,22 +1,14 @@
 """A job: a command, and its options under their usual names."""
 
-import difflib
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BeforeValidator
-
-from distsec.errors import InputError, OptionError
-from distsec.jobs.document import Document, parse, read_document
 from distsec.jobs.generated import Generated
-from distsec.storage import Location, expand, is_uri
-from distsec.tables.batch import name_key
 from distsec.workflows import options as of
-from distsec.workflows.options import Options, PathLike
+from distsec.workflows.options import Options
 
 COMMANDS: dict[str, type[Options]] = {
     "tune": of.TuneOptions,
@@ -28,22 +20,6 @@ COMMANDS: dict[str, type[Options]] = {
     "scale": of.StudyOptions,
 }
 INPUTS = ("data", "model", "test", "threats", "table", "criteria", "votes")
-_STUDIED = ("train", "tune", "assess")
-_FOR_TRAINING = ("nets", "steps", "gpus_per_node")
-_NOT_IN_JOBS = {
-    "address": "Give it on the command line.",
-    "template": "Run `distsec grade --template DIR`.",
-    **dict.fromkeys(
-        ("env", "env_vars", "runtime_env", "aws_access_key_id", "aws_secret_access_key"),
-        "Anyone who lists the cluster's jobs would see it. Set it where the nodes start Ray.",
-    ),
-}
-
-
-class _Setup(Options):
-    install: Annotated[Literal["deep"] | bool, BeforeValidator(lambda word: str(word).lower())] = (
-        False
-    )
 
 
 @dataclass(frozen=True)
@@ -99,140 +75,3 @@ class Job:
 
     def new_id(self) -> str:
         return f"{self.command}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-
-
-def read_job(
-    file: PathLike, changes: Sequence[str] | Mapping[str, Any] = (), **options: Any
-) -> Job:
-    """``changes`` are ``KEY=VALUE`` settings that replace the file's, as ``options`` do."""
-    return _job(_changed(_document(file), changes, options), Path(file).parent)
-
-
-def read_study(file: PathLike, changes: Sequence[str] | Mapping[str, Any], **options: Any) -> Job:
-    """A job of ``scale``, whether the file holds one or only the job to time."""
-    document = _document(file)
-    if str(document.get("command")).lower() != "scale":
-        studied, document = _changed(document, changes, {}), Document("")
-        document |= {"command": "scale", "job": studied}
-        changes = ()
-    return _job(_changed(document, changes, options), Path(file).parent)
-
-
-def _document(file: PathLike) -> Document:
-    return read_document(Location.of_file(str(file)))
-
-
-def _changed(
-    document: Document, changes: Sequence[str] | Mapping[str, Any], options: Mapping[str, Any]
-) -> Document:
-    if not isinstance(changes, Mapping):
-        pairs = [change.partition("=") for change in changes]
-        if not all(key and sign for key, sign, _ in pairs):
-            raise InputError("--set takes KEY=VALUE, as in --set trials=100.")
-        changes = {
-            key: parse(text, f"--set {key}") if text.startswith(("[", "{")) else text or None
-            for key, _, text in pairs
-        }
-    given = {key: value for key, value in options.items() if value is not None}
-    for name, value in {**changes, **given}.items():
-        key, target = name_key(name), document
-        if key.startswith("job.") and isinstance(document.get("job"), Document):
-            key, target = key.removeprefix("job."), document["job"]
-        target.lines[key] = 0
-        target[key] = _as_written(value)
-    return document
-
-
-def _as_written(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return list(map(_as_written, value))
-    return str(value) if isinstance(value, Path) else value
-
-
-def _job(document: Document, folder: Path, allowed: Sequence[str] = tuple(COMMANDS)) -> Job:
-    options = {key: value for key, value in document.items() if value is not None}
-    command = str(options.pop("command", "")).strip().lower()
-    if command not in allowed:
-        raise InputError(
-            f"{document.where('command')}: command must be one of {', '.join(allowed)}."
-        )
-    studied = _studied(options.pop("job", None), document, folder) if command == "scale" else None
-    if studied:  # What concerns the cluster holds for the study.
-        options = {key: document["job"].get(key) for key in ("install", "wait")} | options
-        options = {key: value for key, value in options.items() if value is not None}
-    try:
-        install = _Setup.validated(install=options.pop("install", None)).install
-        for key in options:
-            _require_known(key, command, studied)
-        for key in {"data", "model"} & options.keys():
-            if isinstance(options[key], dict):
-                options[key] = _generated(key, options[key], command)
-        if isinstance(options.get("data"), str):
-            options["data"] = [options["data"]]
-        job = Job(command, options, install, studied)
-        parsed = job.parsed()
-        if studied and getattr(studied.parsed(), "gpu", False) and not parsed.gpus_per_node:
-            raise OptionError("gpus_per_node", "is required, since the job to time has gpu: true.")
-    except OptionError as error:
-        if document.lines.get(error.option) == 0 or not document.origin:
-            raise
-        raise InputError(
-            f"{document.where(error.option)}: {error.option} {error.problem}"
-        ) from None
-    except InputError as error:
-        raise InputError(f"{document.origin}: {error}") from None
-    found = replace(job, studied=None).with_inputs(lambda key, name: _found(key, name, folder))
-    return replace(found, studied=studied)
-
-
-def _studied(job: Any, document: Document, folder: Path) -> Job:
-    if not isinstance(job, Document):
-        raise InputError(
-            f"{document.where('job')}: put the job to time under `job:`, with its own command."
-        )
-    return _job(job, folder, _STUDIED).changed(out=None, resume=None, overwrite=None)
-
-
-def _require_known(key: str, command: str, studied: Job | None) -> None:
-    if key in _NOT_IN_JOBS:
-        raise OptionError(key, f"does not belong in a job. {_NOT_IN_JOBS[key]}")
-    if key not in (known := COMMANDS[command].model_fields):
-        close = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(key, known, 1))
-        raise OptionError(key, f"is not an option of {command}.{close}")
-    if studied and studied.command != "train" and key in _FOR_TRAINING:
-        raise OptionError(key, f"is for a job of train, not of {studied.command}.")
-
-
-def _generated(key: str, settings: Mapping[str, Any], command: str) -> Generated:
-    try:
-        generated = Generated.validated(**settings)
-    except OptionError as error:
-        raise OptionError(key, f"cannot be generated: {error.option} {error.problem}") from None
-    if command == "grade" or (generated.images and command != "train"):
-        raise OptionError(key, f"of this kind cannot be generated for {command}.")
-    return generated
-
-
-def _found(key: str, name: str, folder: Path) -> list[str]:
-    """A plain path starts from the current folder or, failing that, from the job file's."""
-    if is_uri(name):
-        return [name]
-    here, beside = (_matches(key, str(path)) for path in (name, folder / name))
-    if here and beside and Location.of(here[0]).path != Location.of(beside[0]).path:
-        raise InputError(
-            f"{name} is both in the current folder and beside the job file. Give its full path."
-        )
-    if not (here or beside):
-        raise InputError(
-            f"{name} does not exist. Check the path; if it is one on the cluster, write it as "
-            "file:///PATH."
-        )
-    return here or beside
-
-
-def _matches(key: str, name: str) -> list[str]:
-    try:
-        names = expand([name]) if key == "data" else [name]
-    except InputError:
-        return []
-    return [name for name in names if Location.of(name).exists()]

@@ -10,7 +10,8 @@ import distsec
 from distsec.cluster.session import ray_session
 from distsec.errors import InputError
 from distsec.jobs.generated import Generated
-from distsec.jobs.job import COMMANDS, Job, read_job
+from distsec.jobs.job import COMMANDS, Job
+from distsec.jobs.read import read_job
 from distsec.jobs.site import default_out, record_of, results_folder, submission_id
 from distsec.runs.folder import RunFolder
 from distsec.storage import is_uri

@@ -11,8 +11,9 @@ from distsec.cluster.session import is_url
 from distsec.errors import InputError
 from distsec.jobs.archive import table_suffix
 from distsec.jobs.bundle import pack_inputs
-from distsec.jobs.job import Job, read_job, read_study
+from distsec.jobs.job import Job
 from distsec.jobs.manage import fetch, submitted
+from distsec.jobs.read import read_job, read_study
 from distsec.jobs.remote import COMMAND_KEY, Remote, describe, jobs_url
 from distsec.jobs.run import Changes, run_here
 from distsec.runs.folder import RunFolder
