@@ -16,7 +16,7 @@ import distsec
 from distsec.cluster.capacity import Crew, hire
 from distsec.deep.checkpoint import Checkpoint
 from distsec.deep.ledger import Ledger
-from distsec.deep.ray_train import fit
+from distsec.deep.ray_train import Fitted, fit
 from distsec.errors import InputError
 from distsec.models.folder import read_model, write_model
 from distsec.storage import Location
@@ -43,7 +43,7 @@ def without_workers(monkeypatch, ray, repeatable_secrets):
     def fit_here(plan, start, shards, crew, save, lasting):
         learner = learner_of(plan, *map(np.concatenate, zip(*shards, strict=True)))
         learner.run(lambda last: save(last.step, last.to_bytes()) or True)
-        return 0
+        return Fitted()
 
     monkeypatch.setattr(train_steps, "fit", fit_here)
 
