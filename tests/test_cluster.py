@@ -112,7 +112,7 @@ class TestOnLoopback:
         assert (loopback.home / "runs" / "stock" / "ranking.csv").exists()
 
     def test_a_stopped_job_keeps_its_trials_and_resumes(self, loopback):
-        settings = {"data": "flows.csv", "trials": 16, "features": "all", "out": "resumed"}
+        settings = {"data": "flows.csv", "trials": 48, "features": "all", "out": "resumed"}
         file = job(loopback, "long", command="tune", **settings)
         job_id = loopback.json("submit", file, "--detach")["job_id"]
         journals = partial(loopback.root.glob, "ray/session_2*/distsec/*/resumed/journal.jsonl")
@@ -127,7 +127,7 @@ class TestOnLoopback:
             "unfinished" in loopback.json("jobs", "fetch", job_id, "--out", "resumed")["notes"][0]
         )
         before = (loopback.home / "resumed" / "journal.jsonl").read_text()
-        assert loopback.json("submit", file, "--resume")["result"]["trials"] == 16
+        assert loopback.json("submit", file, "--resume")["result"]["trials"] == 48
         assert (loopback.home / "resumed" / "journal.jsonl").read_text().startswith(before)
 
     def test_a_failed_job_gives_its_message_and_status(self, loopback):
@@ -203,7 +203,7 @@ class TestApart:
             return sum(line["value"]["steps"] for line in lines if line["kind"] == "charge")
 
         out = ["--out", "s3://bucket/runs/killed-train", "--detach"]
-        job_id = apart.json("submit", "train.yaml", "--set", "epochs=40", *out)["job_id"]
+        job_id = apart.json("submit", "train.yaml", "--set", "epochs=80", *out)["job_id"]
         wait_until(charged)
         apart.kill_worker()
         before, replacement = charged(), apart.add_worker()
@@ -215,7 +215,7 @@ class TestApart:
         assert replacement in addresses(result)
         assert 2.9 < epsilon_of(privacy) <= privacy["epsilon"] + 0.01
         assert privacy["epsilon"] <= 3
-        assert accuracy(apart, "killed") > 0.7
+        assert accuracy(apart, "killed") > 0.8
 
     def test_a_job_can_wait_for_a_node_that_needs_no_storage_to_train(self, apart):
         three = ["--set", "workers=3", "--set", "wait=5", "--set", "epochs=1", "--out", "waited"]
