@@ -8,6 +8,8 @@ from distsec.errors import InputError
 
 T = TypeVar("T")
 _ANSWER_SECONDS, _INSTALL_SECONDS = 120, 1800
+LIBRARY_FIELDS = {"pip", "uv", "conda"}
+"""The parts of a runtime environment that make a node install libraries."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def ask_each(nodes: Sequence[Node], question: Callable[[], T]) -> list[T]:
 
     task = ray.remote(num_cpus=0)(lambda: question())
     asked = [task.options(label_selector=only_on([node.id])).remote() for node in nodes]
-    installs = {"pip", "uv", "conda"} & set(ray.get_runtime_context().runtime_env)
+    installs = LIBRARY_FIELDS & set(ray.get_runtime_context().runtime_env)
     ray.wait(
         asked, num_returns=len(asked), timeout=_INSTALL_SECONDS if installs else _ANSWER_SECONDS
     )

@@ -10,6 +10,7 @@ from bs4.dammit import UnicodeDammit
 from distsec.errors import InputError, TooLarge
 from distsec.storage import Location
 from distsec.tables.batch import name_key
+from distsec.tables.delimited import ENCODINGS
 
 MAX_BYTES = 1 << 20
 _MOST_VALUES, _DEEPEST = 50_000, 8
@@ -31,7 +32,7 @@ class Document(dict[str, Any]):
 def read_document(file: Location) -> Document:
     if file.size() > MAX_BYTES:
         raise TooLarge(f"{file} is over the limit of {MAX_BYTES >> 20} MiB for a job file.")
-    text = UnicodeDammit(file.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    text = UnicodeDammit(file.read_bytes(), user_encodings=ENCODINGS).unicode_markup
     document = parse(text or "", str(file))
     if not isinstance(document, Document):
         raise InputError(f"{file} is no job file. It needs lines such as `command: tune`.")

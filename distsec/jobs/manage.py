@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from distsec.cluster.nodes import LIBRARY_FIELDS
 from distsec.errors import InputError
 from distsec.jobs import archive
 from distsec.jobs.remote import COMMAND_KEY, Remote, describe
@@ -13,7 +14,6 @@ from distsec.workflows.options import PathLike
 from distsec.workflows.progress import Progress
 
 _FETCH = "fetch"
-_LIBRARY_FIELDS = ("pip", "uv", "conda")
 
 
 def list_jobs(*, address: str | None = None) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def fetch(remote: Remote, job_id: str, out: str, overwrite: bool) -> dict[str, A
     if not info.driver_node_id:
         raise InputError(f"The job {job_id} never started, so there is nothing to fetch.")
     helper, lines = f"{_FETCH}-{secrets.token_hex(8)}", list[str]()
-    libraries = {k: v for k, v in (info.runtime_env or {}).items() if k in _LIBRARY_FIELDS}
+    libraries = {k: v for k, v in (info.runtime_env or {}).items() if k in LIBRARY_FIELDS}
 
     def is_ready(line: str) -> bool:
         lines.append(line)

@@ -24,7 +24,7 @@ MAX_LINE = 100_000
 """Characters in one line."""
 _SAMPLE = 1 << 20
 _BLOCK = 1 << 23
-_ENCODINGS = ["utf-8", "windows-1252"]  # The first that fits, unless a byte-order mark decides.
+ENCODINGS = ["utf-8", "windows-1252"]  # The first that fits, unless a byte-order mark decides.
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _open_text(file: Source) -> Iterator[TextIO]:
         head = stream.read(_SAMPLE)
     if len(head) == _SAMPLE:
         head = head.rpartition(b"\n")[0]  # Whole lines, so that no character is cut in two.
-    start = UnicodeDammit(head, user_encodings=_ENCODINGS)
+    start = UnicodeDammit(head, user_encodings=ENCODINGS)
     if "\0" in (start.unicode_markup or ""):
         raise InputError(f"{file} is not text. Give a CSV or Parquet file.")
     try:

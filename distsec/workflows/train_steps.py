@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distsec.cluster.capacity import Crew, hire
+from distsec.cluster.capacity import Crew, counted, hire
 from distsec.cluster.session import is_connected, ray_session
 from distsec.deep.architecture import Architecture
 from distsec.deep.checkpoint import Checkpoint
@@ -116,6 +116,6 @@ def _describe(plan: Plan, start: Checkpoint, crew: Crew) -> str:
     cost = f"epsilon {privacy.epsilon}, delta {privacy.delta:g}" if privacy else "no privacy"
     resuming = f" Resuming after step {start.step:,}." if start.step else ""
     return (
-        f"{plan.steps:,} steps of about {plan.batch_size:,} rows on {crew.workers} "
-        f"worker{'s' * (crew.workers > 1)}; {cost}.{resuming}"
+        f"{plan.steps:,} steps of about {plan.batch_size:,} rows on "
+        f"{counted(crew.workers, 'worker')}; {cost}.{resuming}"
     )
