@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from distsec.workflows.follow import follow
     from distsec.workflows.grade import grade
     from distsec.workflows.load import load
+    from distsec.workflows.mine import mine
     from distsec.workflows.predict import predict
     from distsec.workflows.train import train
     from distsec.workflows.tune import tune
@@ -39,6 +40,7 @@ __all__ = [
     "job_logs",
     "list_jobs",
     "load",
+    "mine",
     "predict",
     "ray_session",
     "run",

@@ -130,6 +130,14 @@ class Location:
             if "/." not in f"/{name}"
         ]
 
+    def siblings(self) -> list["Location"]:
+        """The files in the folder of this one."""
+        place, settings = _without_settings(self.shown)
+        shown = (place.rpartition("/")[0] if "/" in place else ".") + settings
+        folder = replace(self, path=self.path.rpartition("/")[0], shown=shown)
+        names = [path.rpartition("/")[2] for path, size, _ in folder.listing() if size is not None]
+        return [replace(folder / n, shown=str(folder / _escaped(n, self.shown))) for n in names]
+
     def require_file(self) -> None:
         if (kind := self._type()) == fs.FileType.Directory:
             raise InputError(f"{self} is a folder. Name a file.")

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 import distsec
-from distsec.cli import assess, console, evaluate, flags, grade, predict, scale, train, tune
+from distsec.cli import assess, console, evaluate, flags, grade, mine, predict, scale, train, tune
 from distsec.cli.console import Result, say
 from distsec.cli.flags import option
 from distsec.cli.progress import with_progress
@@ -15,6 +15,7 @@ _SHOWS = {
     "evaluate": evaluate.show,
     "assess": assess.show,
     "grade": grade.show,
+    "mine": mine.show,
     "scale": scale.show,
 }
 _Out = Annotated[str | None, option("DIR", "Default: the job's out, or else runs/JOB_ID.")]

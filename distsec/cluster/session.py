@@ -104,6 +104,23 @@ class RayTasks:
 
         return ray.get(list(handles))
 
+    def first_done(self, handles: list[Any]) -> Any:
+        """The result of whichever task ends first. Its handle leaves the list."""
+        import ray
+
+        (done,), _ = ray.wait(handles)
+        handles.remove(done)
+        try:
+            return ray.get(done)
+        except InputError as error:  # Without Ray's traceback in its message.
+            raise getattr(error, "cause", error) from None
+
+    def cancel(self, handles: Sequence[Any]) -> None:
+        import ray
+
+        for handle in handles:
+            ray.cancel(handle)
+
 
 @contextmanager
 def private_ray(**options: Any) -> Iterator[None]:

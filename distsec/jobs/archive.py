@@ -99,29 +99,30 @@ def _predictions(zipped: zipfile.ZipFile, record: dict[str, Any], out: str) -> d
 def _run(
     zipped: zipfile.ZipFile, names: list[str], folder: RunFolder, result: Any, overwrite: bool
 ) -> dict[str, Any]:
-    root = folder.root
+    root, shareable = folder.root, folder.shareable
     same = all((root / n).exists() and (root / n).read_bytes() == zipped.read(n) for n in names)
     notes = []
     if not same:
         if not _continues(zipped, names, folder):
             folder.check(overwrite=overwrite)
-            if (root / "ledger.jsonl").exists() and folder.recorded().get("confidential"):
+            is_spent = (root / "ledger.jsonl").exists() or shareable.exists()
+            if is_spent and folder.recorded().get("confidential"):
                 notes.append("This replaced a private run. For whoever sees both, budgets add up.")
         with folder.claimed():
             folder.clear(keep={"config.json"})
             _copy(zipped, "config.json", root / "config.json")
-            if model := [name for name in names if name.startswith("model/")]:
-                with (root / "model").staged() as twin:
-                    for name in model:
-                        _copy(zipped, name, twin / name.removeprefix("model/"))
-            for name in sorted(set(names) - {*model, "config.json"}, key=lambda n: n == "run.json"):
+            if inner := [name for name in names if name.startswith(f"{shareable.name}/")]:
+                with shareable.staged() as twin:
+                    for name in inner:
+                        _copy(zipped, name, twin / name.partition("/")[2])
+            for name in sorted(set(names) - {*inner, "config.json"}, key=lambda n: n == "run.json"):
                 _copy(zipped, name, root / name)
-    places = {"model": root / "model", "report": folder.report}
+    places = {shareable.name: shareable, "report": folder.report}
     here = {key: str(place) for key, place in places.items() if place.exists()}
     if not folder.finished:
         notes.append("The run is unfinished. Resume it here or on the cluster, never both.")
-    elif "model" in here and folder.recorded().get("confidential"):
-        notes.append(f"This is a private run. Share {root / 'model'} alone.")
+    elif shareable.name in here and folder.recorded().get("confidential"):
+        notes.append(f"This is a private run. Share {shareable} alone.")
     return {"out": str(root), **here, "result": result and result | here, "notes": notes}
 
 

@@ -10,6 +10,7 @@ import yaml
 
 import distsec
 from distsec.errors import TooLarge
+from distsec.graphs.tudataset import find_parts
 from distsec.jobs.entry import JOB_FILE
 from distsec.jobs.job import Job
 from distsec.models.folder import model_folder, read_model
@@ -52,6 +53,8 @@ def pack_inputs(job: Job, archive: Path) -> list[str]:
             if key == "model":  # Never the rest of a run folder, which may be confidential.
                 parts = [MANIFEST, *read_model(place)[1]]
                 files.update({f"{inside}/{part}": model_folder(place) / part for part in parts})
+            elif key == "data" and job.command == "mine" and (tu := find_parts(place)):
+                files.update({f"{inside}/{file.name}": file for file in tu.values()})
             elif key in ("data", "test") and place.is_folder():  # Its flow files only.
                 private = key == "data" and (job.studied or job).parsed().is_private
                 for file in map(Location.of, flow_files([place.path], private=private).files):

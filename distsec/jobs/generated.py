@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, model_validator
 import distsec
 from distsec.storage import Location
 from distsec.tables.synthetic import bursty_flows, labelled_images, training_flows
+from distsec.tables.synthetic_hosts import host_flows
 from distsec.tables.write import write_tables
 from distsec.workflows.options import Options
 
@@ -27,7 +28,7 @@ class Generated(Options):
     """The same settings always give the same bytes, so a run on them can be resumed."""
 
     synthetic: Annotated[int, Field(ge=100, le=5_000_000)]
-    """Rows, or images."""
+    """Rows, images or hosts."""
     images: Annotated[tuple[Side, Side, Side], BeforeValidator(_sides)] | None = None
 
     @model_validator(mode="after")
@@ -44,6 +45,12 @@ class Generated(Options):
         table = bursty_flows(self.synthetic, 1) if bursts else training_flows(self.synthetic, 0)
         file = folder / f"synthetic-{'stretch' if bursts else 'flows'}.csv"
         write_tables([table], Location.of(file))
+        return str(file)
+
+    def write_hosts(self, folder: Path) -> str:
+        write_tables(
+            [host_flows(self.synthetic, 0)], Location.of(file := folder / "synthetic-hosts.csv")
+        )
         return str(file)
 
     def write_model(self, folder: Path, address: str | None) -> str:

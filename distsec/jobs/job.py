@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from distsec.jobs.generated import Generated
 from distsec.workflows import options as of
+from distsec.workflows.mine_options import MineOptions
 from distsec.workflows.options import Options
 
 COMMANDS: dict[str, type[Options]] = {
@@ -17,9 +18,10 @@ COMMANDS: dict[str, type[Options]] = {
     "evaluate": of.EvaluateOptions,
     "assess": of.AssessOptions,
     "grade": of.GradeOptions,
+    "mine": MineOptions,
     "scale": of.StudyOptions,
 }
-INPUTS = ("data", "model", "test", "threats", "table", "criteria", "votes")
+INPUTS = ("data", "model", "test", "threats", "table", "criteria", "votes", "labels")
 
 
 @dataclass(frozen=True)

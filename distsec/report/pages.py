@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from distsec.report import grade_plots, scale_plots
+from distsec.report import grade_plots, pattern_plots, scale_plots
 from distsec.report.flow_plots import LEVEL_COLOURS, convergence_plot, loss_plot, timeline_plot
 from distsec.situation.scale import LEVELS
 from distsec.situation.windows import THIN
@@ -47,6 +47,10 @@ def assess_page(result: Mapping[str, Any]) -> str:
 
 def scale_page(result: Mapping[str, Any]) -> str:
     return _TEMPLATES.get_template("scale.html").render(r=result, plots=scale_plots)
+
+
+def mine_page(result: Mapping[str, Any]) -> str:
+    return _TEMPLATES.get_template("mine.html").render(r=result, plots=pattern_plots)
 
 
 def grade_page(result: Mapping[str, Any]) -> str:

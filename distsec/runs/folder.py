@@ -27,11 +27,13 @@ _OWN = (
     "journal.jsonl",
     "ledger.jsonl",
     "model",
+    "release",
     "metrics.json",
     "report.html",
     "split.csv",
     "windows.csv",
     "ranking.csv",
+    "patterns.txt",
     "points.csv",
     "projections.csv",
     "time.svg",
@@ -39,15 +41,16 @@ _OWN = (
     "efficiency.svg",
     "CONFIDENTIAL.txt",
 )
+_OF_MINE = ("release", "patterns.txt")  # Beside another command's run, these are the user's.
 _FREE_ON_RESUME = {
     *("data", "test", "out", "resume", "overwrite", "address", "wait"),
     *("threats", "levels", "benign"),
 }
 _CONFIDENTIAL = """\
-This is a private run. Its guarantee covers the folder model/ and nothing else.
+This is a private run. Its guarantee covers the folder {0}/ and nothing else.
 
-Share model/ alone. The report, metrics, configuration, ledger, checkpoint and log are
-confidential: they hold figures and hashes taken from the data without noise.
+Share {0}/ alone. All other files are confidential: they hold figures, names and
+hashes taken from the data without noise.
 """
 
 
@@ -66,13 +69,18 @@ class RunFolder:
     def report(self) -> Location:
         return self.root / "report.html"
 
+    @property
+    def shareable(self) -> Location:
+        """All that the guarantee of a private run covers."""
+        return self.root / ("release" if self.command == "mine" else "model")
+
     def check(self, *, overwrite: bool, resume: bool = False) -> None:
         """Refuse, before any work, a folder that the run would not be allowed to write."""
         if resume and overwrite:
             raise InputError("Pass --resume or --overwrite, not both.")
         if self.root.exists() and not self.root.is_folder():
             raise InputError(f"--out {self.root} is a file. Name a folder.")
-        present = [name for name in _OWN if (self.root / name).exists()]
+        present = [name for name in self._own() if (self.root / name).exists()]
         if not present:
             return
         command = self.recorded().get("command")
@@ -94,6 +102,9 @@ class RunFolder:
                 f"{self.root} holds an unfinished run. Pass --resume to continue it, or "
                 "--overwrite to start again."
             )
+
+    def _own(self) -> list[str]:
+        return [name for name in _OWN if self.command == "mine" or name not in _OF_MINE]
 
     def recorded(self) -> dict[str, Any]:
         """The folder's ``config.json``; empty if there is none of ours."""
@@ -153,14 +164,14 @@ class RunFolder:
 
     def files(self) -> list[str]:
         """What a run wrote here."""
-        model = self.root / "model"
-        inside = [Path(path).name for path, _, _ in model.listing()] if model.is_folder() else []
-        names = [*_OWN, "ray.log", *(f"model/{name}" for name in inside)]
+        names, folder = [*self._own(), "ray.log"], self.shareable
+        if folder.is_folder():
+            names += [f"{folder.name}/{Path(path).name}" for path, _, _ in folder.listing()]
         return [name for name in names if is_run_file(name) and (self.root / name).exists()]
 
     def clear(self, keep: Set[str] = frozenset()) -> None:
         """Remove what an earlier run left."""
-        for name in _OWN:
+        for name in self._own():
             if name not in keep:
                 (self.root / name).remove()
 
@@ -180,6 +191,7 @@ class RunFolder:
         if fresh:
             self.clear(keep={"config.json"} if confidential else {"config.json", "model"})
         libraries = _LIBRARIES + _DEEP_LIBRARIES * ("train" in (self.command, options.get("timed")))
+        libraries += ("opendp",) * (self.command == "mine")
         versions = {name: version(name) for name in libraries}
         (self.root / "config.json").write_json(
             {
@@ -191,7 +203,9 @@ class RunFolder:
             }
         )
         if confidential:
-            (self.root / "CONFIDENTIAL.txt").write_bytes(_CONFIDENTIAL.encode())
+            (self.root / "CONFIDENTIAL.txt").write_bytes(
+                _CONFIDENTIAL.format(self.shareable.name).encode()
+            )
 
     def journal(self) -> Journal:
         return Journal(self.root / "journal.jsonl")
@@ -210,7 +224,10 @@ class RunFolder:
 
 def is_run_file(name: str) -> bool:
     """Whether a run folder may hold a file of this path."""
-    return name in {*_OWN, "ray.log"} - {"model"} or bool(re.fullmatch(r"model/\w[\w.-]*", name))
+    folder, slash, inside = name.partition("/")
+    if folder in ("model", "release"):
+        return bool(re.fullmatch(r"\w[\w.-]*", inside))
+    return not slash and name in {*_OWN, "ray.log"}
 
 
 def _as_flag(name: str, value: Any) -> str:

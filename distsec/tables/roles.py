@@ -40,6 +40,9 @@ _ROW_ID = re.compile(
 _SOURCE_HOST = re.compile(rf"{_PREFIX}{_SOURCE}{_ADDRESS}|(ip_)?src|source|host|hostname")
 _TARGET_HOST = re.compile(rf"{_PREFIX}{_TARGET}{_ADDRESS}|(ip_)?dst|destination")
 _TARGET_PORT = re.compile(rf"{_PREFIX}({_TARGET}_?(port|pt)|resp_p|dsport|dp)")
+_PROTOCOL = re.compile(
+    r"(ip_|l4_|transport_)?proto(col)?(_?(id|identifier|name|num|number))?|pr|prot|transport"
+)
 CONTEXT = re.compile(r"host_(flows|peers|ports|failures)_(\d+(?:s|min|h|d))")
 """A feature that is drawn from other flows, and its span."""
 _ANY_HOST = re.compile(rf"{_PREFIX}({_SOURCE}|{_TARGET})({_ADDRESS}|_?mac)|ip|mac|host|hostname")
@@ -137,6 +140,17 @@ def find_peer_column(batch: Batch) -> str | None:
 def find_port_column(batch: Batch) -> str | None:
     """Of the destination."""
     return next((name for name in batch.names if _TARGET_PORT.fullmatch(plain_name(name))), None)
+
+
+def endpoint_columns(names: Sequence[str]) -> dict[str, list[str]]:
+    """The columns that are named like each part of a flow's identity. No cell is looked at."""
+    patterns = (_SOURCE_HOST, _TARGET_HOST, _PROTOCOL, _TARGET_PORT)
+    return {
+        part: [name for name in names if pattern.fullmatch(plain_name(name))]
+        for part, pattern in zip(
+            ("source", "destination", "protocol", "port"), patterns, strict=True
+        )
+    }
 
 
 def may_be_class(name: str) -> bool:

@@ -33,18 +33,20 @@ def require_true_header(batch: Batch, label: str, classes: Sequence[str]) -> Non
         )
 
 
-def require_separate_rows(batches: Sequence[Batch], remarks: Remarks) -> None:
-    for batch in batches:
-        encoding = codecs.lookup(batch.encoding or "utf-8").name
-        if not encoding.startswith("utf") and (encoding != "cp1252" or _holds_utf_8(batch)):
-            raise InputError(
-                f"{batch.origin} mixes encodings, or has a rare one. Save it as UTF-8."
-            )
+def require_separate_lines(batch: Batch, remarks: Remarks) -> None:
+    encoding = codecs.lookup(batch.encoding or "utf-8").name
+    if not encoding.startswith("utf") and (encoding != "cp1252" or _holds_utf_8(batch)):
+        raise InputError(f"{batch.origin} mixes encodings, or has a rare one. Save it as UTF-8.")
     if joined := remarks.first("joined_lines"):
         raise InputError(
             f"{joined.origin}, line {joined.line} runs over a line end, and may hide other rows. "
             "Close its quote, or remove the line break."
         )
+
+
+def require_separate_rows(batches: Sequence[Batch], remarks: Remarks) -> None:
+    for batch in batches:
+        require_separate_lines(batch, remarks)
     # The first rows name the columns. Those of another file or header would, were they absent.
     if empty := remarks.first("empty_files"):
         raise InputError(f"A private run takes no file without flows. Leave out {empty.origin}.")

@@ -1,6 +1,8 @@
 """The types of options, which take values as people type them."""
 
 import os
+from contextlib import suppress
+from ipaddress import ip_network
 from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -51,6 +53,22 @@ def _rate(value: Any) -> Any:
     return float(value.strip()[:-1]) / 100 if is_percent else value
 
 
+def _support(value: Any) -> int | float:
+    text = str(value).strip()
+    with suppress(ValueError):
+        number = float(_rate(text))
+        if 0 < number < 1 or (number == 1 and text.endswith("%")):
+            return number
+        if text.isdecimal() and 1 <= number < 1e15:  # 1.0 could be one graph or all.
+            return int(number)
+    raise ValueError("it should be a number of graphs, or a share of them such as 10%")
+
+
+def _networks(value: Any) -> list[str]:
+    texts = [text for each in _listed(value) for text in _listed(each) if text]
+    return [str(ip_network(text, strict=False)) for text in texts]
+
+
 def _ascending(values: list[Any]) -> list[Any]:
     if not values:
         raise ValueError("it should name at least one")
@@ -72,6 +90,9 @@ LinkHeader = Annotated[int, Field(ge=0, le=200)]
 Rate = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_rate)]
 Lateness = Annotated[int, BeforeValidator(_lateness)]
 """Seconds."""
+Support = Annotated[Any, BeforeValidator(_support)]
+"""A number of graphs or, as a float, a share of them."""
+Networks = Annotated[list[str], BeforeValidator(_networks)]
 Nets = Annotated[list[Net], BeforeValidator(_nets)]
 LOWER, LISTED, ASCENDING = (
     BeforeValidator(_lower),

@@ -137,6 +137,11 @@ def without_link_headers(
     return batch.remark_on("no_link_header", impossible) if link_header else batch
 
 
+def protocol_name(word: str) -> str:
+    """One of tcp, udp, icmp and other; empty for an empty cell."""
+    return _PROTOCOLS[_SPELLINGS.get(word_key(word), _OTHER)]
+
+
 def _protocol(batch: Batch) -> np.ndarray:
     return coded(batch, "proto", lambda word: _SPELLINGS.get(word, _OTHER))
 

@@ -1,0 +1,1 @@
+"""Frequent subgraph mining: exact gSpan, and DPFS-BM with differential privacy."""

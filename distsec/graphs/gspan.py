@@ -1,0 +1,106 @@
+"""Exact mining: every connected pattern with an edge, once, by its minimum DFS code."""
+
+import heapq
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from distsec.errors import TooLarge
+from distsec.graphs.canonical import minimal
+from distsec.graphs.database import Graphs
+from distsec.graphs.embeddings import embeddings, extensions, grown
+from distsec.graphs.index import Index, index_of
+from distsec.graphs.pattern import Found, Pattern
+from distsec.graphs.question import MAX_VERTICES
+
+_KEPT_BYTES = 1 << 28
+_TELL_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Search:
+    index: Index
+    least: int
+    max_vertices: int
+    roots: list[Pattern]
+    """The single vertices that patterns grow from."""
+
+    @classmethod
+    def of(cls, graphs: Graphs, least: int, max_vertices: int | None = None) -> Self:
+        kinds, supports = graphs.kind_supports()
+        kinds = kinds[supports >= least]
+        labels = sorted({graphs.alphabet.parts(kind)[0] for kind in kinds.tolist()})
+        roots = [Pattern((label,)) for label in labels]
+        return cls(
+            index_of(graphs.with_kinds(kinds)), least, max_vertices or MAX_VERTICES + 1, roots
+        )
+
+    def children(
+        self, pattern: Pattern, parent_rows: np.ndarray | None
+    ) -> tuple[list[Found], np.ndarray]:
+        """The frequent patterns whose code is this one and an edge, and this one's embeddings."""
+        if len(pattern.vertices) > MAX_VERTICES:
+            raise TooLarge(
+                f"A frequent pattern is over the limit of {MAX_VERTICES:,} vertices. Ask for fewer "
+                "patterns, or pass --max-vertices."
+            )
+        labels, edges = pattern.arrays()
+        if parent_rows is None:
+            rows = embeddings(self.index, pattern)
+        else:
+            rows = grown(self.index, parent_rows, labels, edges)
+        found = extensions(self.index, rows, labels, edges, self.least, self.max_vertices, True)
+        kept = found[minimal(labels, edges, found)].tolist() if len(found) else []
+        return [Found(pattern.grown(*edge), support) for *edge, support in kept], rows
+
+    def explore(
+        self,
+        pending: Sequence[Pattern],
+        seconds: float,
+        most: int,
+        tell: Callable[[int], None] | None = None,
+    ) -> tuple[list[Found], list[Pattern]]:
+        """What grows from some patterns, and the patterns still to grow when the time is up.
+
+        Stops early once it has more than ``most``. Gives ``tell`` their number now and then.
+        """
+        began, told, found = time.monotonic(), 0, []
+        stack: list[tuple[Pattern, np.ndarray | None]] = [(pattern, None) for pattern in pending]
+        while stack:
+            children, rows = self.children(*stack.pop())
+            found += children
+            stack += [(child.pattern, rows) for child in children]
+            passed = time.monotonic() - began
+            if len(found) > most or passed > seconds:
+                break
+            if tell and passed > told + _TELL_SECONDS:
+                told += _TELL_SECONDS
+                tell(len(found))
+        return found, [pattern for pattern, _ in stack]
+
+
+def most_frequent(graphs: Graphs, count: int, max_vertices: int | None = None) -> list[Found]:
+    """The first ``count`` in the order of ``Found.rank``, or all if there are no more."""
+    supports = np.sort(graphs.kind_supports()[1])
+    least = int(supports[-count]) if len(supports) >= count else 1
+    search = Search.of(graphs, least, max_vertices)
+    heap = [(-graphs.count - 1, 0, root) for root in search.roots]
+    found: list[Found] = []
+    kept, room = dict[Pattern, np.ndarray](), _KEPT_BYTES
+    while heap:
+        minus_support, length, pattern = heapq.heappop(heap)
+        if length:
+            found.append(Found(pattern, -minus_support))
+        if len(found) == count:
+            break
+        parent_rows = kept.get(pattern.parent()) if length else None
+        children, kept[pattern] = search.children(pattern, parent_rows)
+        room -= kept[pattern].nbytes
+        while room < 0:  # The oldest go.
+            room += kept.pop(next(iter(kept))).nbytes
+        for child in children:
+            heapq.heappush(heap, child.rank())
+    return found

@@ -1,0 +1,83 @@
+"""One graph for each source host, from its own flows: a star with a leaf for each peer."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from distsec.graphs.database import Graphs
+from distsec.graphs.traffic import SOURCE, TRAFFIC, Address, Network, host_of, role_of, service_of
+from distsec.tables.values import Words
+
+_EDGE_CODES = {name: code for code, name in enumerate(TRAFFIC.edges)}
+Peer = tuple[int, int]
+"""The code of a role, and a bit for each service."""
+
+
+@dataclass
+class Hosts:
+    """Holds each distinct pair of a source and a peer once, however many flows it has."""
+
+    internal: Sequence[Network] = ()
+    without_address: int = 0
+    _ids: dict[str, int] = field(default_factory=lambda: {"": -1})
+    _hosts: dict[Address | str, int] = field(default_factory=dict)
+    _services: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
+
+    def add(self, sources: Words, peers: Words, protocols: Words, ports: Words) -> None:
+        source, peer = self._numbered(sources), self._numbered(peers)
+        width = len(ports.distinct)
+        places, pairs = pd.factorize(protocols.index.astype(np.int64) * width + ports.index)
+        words = [
+            (protocols.distinct[p // width], ports.distinct[p % width]) for p in pairs.tolist()
+        ]
+        service = np.array([_EDGE_CODES[service_of(*pair)] for pair in words])[places]
+        known = (source >= 0) & (peer >= 0)
+        self.without_address += int((~known).sum())
+        rows = pd.DataFrame({"pair": source << 32 | peer, "service": service})[known]
+        for pair, code in rows.drop_duplicates().to_numpy().tolist():
+            self._services[pair] |= 1 << code
+
+    def graphs(self, most_peers: int) -> Graphs:
+        """They have the same patterns of up to ``most_peers`` peers as the whole stars."""
+        roles = [TRAFFIC.vertices.index(role_of(host, self.internal)) for host in self._hosts]
+        stars: defaultdict[int, Counter[Peer]] = defaultdict(Counter)
+        for pair, services in self._services.items():
+            stars[pair >> 32][roles[pair & 0xFFFFFFFF], services] += 1
+        graph_of: list[int] = []
+        labels: list[int] = []
+        edges: list[tuple[int, int, int]] = []
+        for graph, star in enumerate(stars.values()):
+            hub = len(labels)
+            labels.append(TRAFFIC.vertices.index(SOURCE))
+            for role, services in _needed(star, most_peers):
+                edges += [(hub, len(labels), code) for code in _codes(services)]
+                labels.append(role)
+            graph_of += [graph] * (len(labels) - hub)
+        rows = np.array(edges, np.int32).reshape(-1, 3)
+        return Graphs(
+            len(stars), np.array(graph_of, np.int32), np.array(labels, np.int32), rows, TRAFFIC
+        )
+
+    def _numbered(self, cells: Words) -> np.ndarray:
+        for word in cells.distinct:
+            if word not in self._ids:
+                self._ids[word] = self._hosts.setdefault(host_of(word), len(self._hosts))
+        return np.array([self._ids[word] for word in cells.distinct], np.int64)[cells.index]
+
+
+def _needed(star: Counter[Peer], most: int) -> list[Peer]:
+    """A peer is not needed beside ``most`` others of its role that have all of its services."""
+    kept: list[Peer] = []
+    for role, services in sorted(star, key=lambda peer: (-peer[1].bit_count(), peer)):
+        stand_ins = sum(other == role and services & has == services for other, has in kept)
+        kept += [(role, services)] * min(star[role, services], most - stand_ins)
+    return kept
+
+
+@lru_cache(4096)
+def _codes(services: int) -> list[int]:
+    return [code for code in range(services.bit_length()) if services >> code & 1]

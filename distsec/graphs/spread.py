@@ -1,0 +1,39 @@
+"""An exact search, split between workers."""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, Protocol
+
+from distsec.graphs.gspan import Search
+from distsec.graphs.pattern import Found, Pattern
+
+_SECONDS = 2.0
+_TASKS_A_WORKER = 2
+
+
+class Tasks(Protocol):
+    def share(self, value: Any) -> Any: ...
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
+    def first_done(self, handles: list[Any]) -> Any: ...
+    def cancel(self, handles: Sequence[Any]) -> None: ...
+
+
+def explore_across(
+    tasks: Tasks, workers: int, search: Search, pending: Sequence[Pattern], most: int
+) -> Generator[list[Found], None, None]:
+    """Branches differ wildly in size, so a task soon hands back what it has not reached."""
+    shared, waiting, running = tasks.share(search), list(pending), list[Any]()
+    try:
+        while waiting or running:
+            parts = min(_TASKS_A_WORKER * workers - len(running), len(waiting))
+            for part in range(parts):
+                running.append(tasks.submit(_explore, shared, waiting[part::parts], most))
+            found, waiting = tasks.first_done(running)
+            yield found
+    finally:
+        tasks.cancel(running)
+
+
+def _explore(
+    search: Search, pending: list[Pattern], most: int
+) -> tuple[list[Found], list[Pattern]]:
+    return search.explore(pending, _SECONDS, most)

@@ -1,0 +1,85 @@
+"""The public labels of a host's graph: a role for an address, a service for a protocol and port."""
+
+import re
+from collections.abc import Sequence
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+
+from distsec.graphs.alphabet import Alphabet, in_order
+from distsec.tables.formats.flow_columns import protocol_name
+from distsec.tables.values import parse_number
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+SOURCE = "source"
+_PRIVATE = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7"
+_LOCAL = "169.254.0.0/16 127.0.0.0/8 fe80::/10 ::1"
+_INTERNAL = [ip_network(text) for text in f"{_PRIVATE} {_LOCAL}".split()]
+_BROADCAST = ip_address("255.255.255.255")
+
+# Each class's ports, then the names that Argus and spreadsheets have in their place.
+_CLASSES = {
+    "http": "80 8000 8008 8080 www http-alt",
+    "https": "443 8443",
+    "dns": "53 853 domain",
+    "ssh": "22",
+    "telnet": "23 2323",
+    "ftp": "20 21 69 989 990 ftp-data tftp",
+    "mail": "25 110 143 465 587 993 995 smtp smtps submission pop3 pop3s imap imap2 imaps",
+    "smb": "139 445 netbios-ssn microsoft-ds",
+    "netbios": "137 138 netbios-ns netbios-dgm",
+    "rpc": "111 135 2049 5985 5986 sunrpc epmap nfs",
+    "directory": "88 389 464 636 1812 1813 3268 3269 kerberos ldap ldaps radius",
+    "desktop": "3389 5900 5901 rdp vnc ms-wbt-server",
+    "database": "1433 1434 1521 3306 5432 6379 9200 11211 27017 ms-sql-s mysql postgresql",
+    "ntp": "123",
+    "dhcp": "67 68 546 547 bootps bootpc",
+    "monitoring": "161 162 514 6514 snmp snmptrap syslog",
+    "discovery": "1900 3702 5353 5355 ssdp mdns llmnr",
+    "vpn": "500 1194 1701 1723 4500 51820 isakmp openvpn",
+    "voice": "3478 5060 5061 sip",
+    "irc": "194 6667 6697 ircd",
+    "industrial": "102 502 1883 8883 20000 44818 47808 modbus mqtt",
+}
+_CLASS_OF = {word: name for name, text in _CLASSES.items() for word in (name, *text.split())}
+_RANGES = {"system": 1023, "registered": 49151, "dynamic": 65535}
+_PORTED, _PORTLESS = ("tcp", "udp", "any"), ("icmp", "other")
+_SERVICES = [f"{p}/{name}" for p in _PORTED for name in (*_CLASSES, *_RANGES, "unknown")]
+TRAFFIC = Alphabet(
+    in_order([SOURCE, "internal", "external", "multicast", "named"]),
+    in_order([*_SERVICES, *_PORTLESS]),
+    hub=SOURCE,
+)
+_WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([^:]+):\d+|(\d+(?:\.\d+){3})\.\d+")
+
+
+def host_of(word: str) -> Address | str:
+    """The same for every spelling of a host, which would otherwise be several graphs."""
+    if found := _WITH_PORT.fullmatch(word):
+        word = found[found.lastindex or 0]
+    plain = re.sub(r"(?:^|(?<=\.))0+(?=\d)|%.*|/(32|128)$", "", word)
+    try:
+        address = ip_address(int(plain) if plain.isdecimal() else plain)
+    except ValueError:
+        return word.casefold().rstrip(".")
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def role_of(host: Address | str, internal: Sequence[Network]) -> str:
+    if isinstance(host, str):
+        return "named"
+    if host.is_multicast or host == _BROADCAST:
+        return "multicast"
+    return "internal" if any(host in net for net in (*internal, *_INTERNAL)) else "external"
+
+
+def service_of(protocol: str, port: str) -> str:
+    protocol = protocol_name(protocol) or "any"
+    return protocol if protocol in _PORTLESS else f"{protocol}/{_port_class(port)}"
+
+
+def _port_class(word: str) -> str:
+    number = parse_number(re.sub(r"(?<=\d)[.,](?=\d{3}$)", "", word), None)  # No port has decimals.
+    if number is None or not (0 < number <= 65535 and number.is_integer()):
+        return _CLASS_OF.get(word.casefold(), "unknown")
+    by_range = (name for name, last in _RANGES.items() if number <= last)
+    return _CLASS_OF.get(str(int(number))) or next(by_range)
