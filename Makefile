@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: install demo test test-cluster test-gpu lint benchmarks benchmarks-train benchmarks-scale
+.PHONY: install demo test test-cluster test-gpu lint benchmarks benchmarks-train benchmarks-scale benchmarks-mine
 
 install: .venv/installed
 
@@ -42,6 +42,11 @@ benchmarks-train: .venv/installed-dev
 # make benchmarks-scale DATA=path/to/UNSW_NB15_testing-set.csv
 benchmarks-scale: .venv/installed-dev
 	$(BIN)/python -m benchmarks.scaling $(DATA)
+
+# make benchmarks-mine GRAPHS=path/to/graphs
+benchmarks-mine: .venv/installed-dev
+	$(BIN)/python -m benchmarks.mining $(GRAPHS)
+	$(BIN)/python -m benchmarks.private_mining $(GRAPHS)/NCI1
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "distsec needs Python 3.11 or later: make PYTHON=python3.11 ...")'

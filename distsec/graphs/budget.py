@@ -3,11 +3,12 @@
 What OpenDP cannot check is the sensitivity that a caller states: a wrong one voids the guarantee.
 """
 
+import math
 from collections import Counter
 from typing import Any
 
 import numpy as np
-from opendp import accuracy, combinators, domains, measurements, measures, metrics, mod
+from opendp import combinators, domains, measurements, measures, metrics, mod
 from opendp.transformations import make_user_transformation
 
 # The second lets a caller state the sensitivity of a function of its own.
@@ -74,4 +75,4 @@ class Budget:
 
 def margin(scale: float) -> int:
     """Discrete Laplace noise of this scale is no larger than this, 19 times in 20."""
-    return max(int(np.ceil(accuracy.discrete_laplacian_scale_to_accuracy(scale, 0.05))) - 1, 0)
+    return math.ceil(scale * math.log(2 / 0.05 / (1 + math.exp(-1 / scale)))) - 1

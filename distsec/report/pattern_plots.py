@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from distsec.graphs.traffic import SOURCE
+
 WIDTH, HEIGHT = 230, 170
 MOST_DRAWN = 1000
 EDGE_COLOURS = (
@@ -39,11 +41,12 @@ def palettes(patterns: Sequence[Mapping[str, Any]]) -> tuple[dict[str, str], dic
     )
 
 
-def drawing(pattern: Mapping[str, Any]) -> Drawing:
+def drawing(pattern: Mapping[str, Any], is_star: bool) -> Drawing:
     bundles = defaultdict(list)
     for one, another, label in pattern["edges"]:
         bundles[min(one, another), max(one, another)].append(label)
-    points = _layout(len(pattern["vertices"]), tuple(p for p in bundles if p[0] != p[1]))
+    size, pairs = len(pattern["vertices"]), tuple(p for p in bundles if p[0] != p[1])
+    points = _fan(size, pattern["vertices"].index(SOURCE)) if is_star else _layout(size, pairs)
     edges = [
         (_path(points[one], points[another], k, len(labels)), label)
         for (one, another), labels in bundles.items()
@@ -63,6 +66,13 @@ def _path(start: np.ndarray, end: np.ndarray, k: int, parallel: int) -> str:
     across = np.array([-along[1], along[0]]) / length
     bend = (start + end) / 2 + across * min(_GAP, 5 * _GAP / parallel) * (k - (parallel - 1) / 2)
     return f"M{start[0]},{start[1]} Q{bend[0]:.1f},{bend[1]:.1f} {end[0]},{end[1]}"
+
+
+def _fan(size: int, hub: int) -> np.ndarray:
+    """The source on the left, and its peers in a column."""
+    heights = (np.arange(size - 1) + 0.5) * HEIGHT / (size - 1)
+    peers = np.column_stack([np.full(size - 1, WIDTH - _PADDING[0]), heights])
+    return np.insert(peers, hub, [_PADDING[0], HEIGHT / 2], axis=0).round(1)
 
 
 @lru_cache(1024)
