@@ -28,9 +28,10 @@ def mined(*arguments):
         TEXT.replace(" ", ";").replace("\n", ";;\n;;;\n").encode(),
         re.sub(r"(\S+)", r'"\1"', TEXT).replace(" ", ",").encode(),
         re.sub(r"(?<= )(\d+)\b", r"\1.0", TEXT.replace("t # ", "t #")).encode(),
+        ("# A comment\n" * 60 + re.sub(r"(\S+)", r'"\1"', TEXT).replace(" ", "\t")).encode(),
         TEXT.replace("t # 3", "x 0 1\nt # -1\nt # 3 * 17").encode(),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_gspan_text_as_people_save_it(tmp_path, content):
     (tmp_path / "graphs").write_bytes(content)
@@ -128,6 +129,22 @@ def test_what_a_private_run_refuses(tmp_path):
         assert message in refusal("mine", graphs, "--top", 3, "--labels", tmp_path / name)
     graphs.write_bytes(TEXT.encode("cp1252"))
     assert "as UTF-8" in refusal("mine", graphs, "--top", 3)
+
+
+def test_files_that_are_passed_over_are_named(tmp_path):
+    for folder in (tmp_path / "text", write_tudataset(tmp_path / "tu", GRAPHS)):
+        folder.mkdir(exist_ok=True)
+        (folder / "_more.txt").write_text(TEXT)
+        (tmp_path / "text" / "a.txt").write_text(TEXT)
+        assert "_more.txt" in cli_json("mine", folder, *ALL)["notes"][0]
+
+
+def test_private_labels_keep_their_columns_and_letter_case(tmp_path):
+    write_tudataset(
+        tmp_path, [(["1, 0", "N"], [(0, 1, "x")])] * 900 + [(["1, 0", "n"], [(0, 1, "x")])]
+    )
+    (pattern,) = distsec.mine(tmp_path, top=1, epsilon=60)["patterns"]
+    assert (pattern["vertices"], pattern["support"]) == (["1:0", "N"], 900)
 
 
 def test_edges_that_are_listed_both_ways_get_a_note(tmp_path):

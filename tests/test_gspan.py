@@ -33,7 +33,7 @@ def file(tmp_path_factory):
 def test_equals_brute_force_on_multigraphs(labels, edge_labels):
     for seed in range(30):
         given = random_graphs(seed, labels=labels, edge_labels=edge_labels)
-        graphs, least, most = database(given), 1 + seed % 3, (99, 99, 2, 3)[seed % 4]
+        graphs, least, most = database(given), 1 + seed % 3, (99, 4, 2, 3)[seed % 4]
         found = frequent(graphs, least, most)
         assert shapes([f.spelled(graphs.alphabet) for f in found]) == brute_force(
             given, least, most
@@ -58,6 +58,17 @@ def test_symmetric_graphs_do_not_explode():
     assert len(frequent(database([star]), 1, 41)) == 40
     clique = ("a" * 30, [(u, v, "x") for u, v in combinations(range(30), 2)])
     assert len(frequent(database([clique]), 1, 6)) == 1 + 2 + 6 + 21 + 112  # OEIS A001349.
+
+
+def test_a_limit_on_vertices_loses_no_smaller_pattern():
+    graphs = database(
+        random_graphs(5, count=30, vertices=9, edges=13, labels="aab", edge_labels="x")
+    )
+    everything = frequent(graphs, 1)
+    for most in (3, 4, 5, 6):
+        assert frequent(graphs, 1, most) == [
+            f for f in everything if len(f.pattern.vertices) <= most
+        ]
 
 
 def test_top_needs_no_kept_embeddings(monkeypatch):

@@ -18,7 +18,7 @@ from distsec.runs.folder import RunFolder
 from distsec.tables.synthetic_hosts import host_flows
 from tests.graphs import brute_force, gspan_lines, shape, shapes, write_tudataset
 from tests.helpers import cli, cli_json, refusal
-from tests.sensors import argus, connections, eve, written, zeek
+from tests.sensors import argus, connections, eve, written, zeek, zeek_record
 
 
 def star(*peers):
@@ -105,6 +105,50 @@ def test_flows_equal_brute_force_on_whole_stars(tmp_path):
         assert shapes(result["patterns"]) == brute_force(graphs, 2, most)
 
 
+def test_a_scanner_with_thousands_of_different_peers_is_quick(tmp_path):
+    """It would take hours if each choice of four peers were listed."""
+    rng, ports = random.Random(0), [21, 22, 23, 25, 53, 80, 88, 123, 135, 443, 445, 502, 3389]
+    rows = [
+        ("scanner", f"10.9.{n >> 8}.{n & 255}", rng.choice(["tcp", "udp"]), port)
+        for n in range(3000)
+        for port in rng.sample(ports, 5)
+    ]
+    flows = host_flows(200, seed=0).to_pandas()
+    results = []
+    for table in (flows, pd.concat([flows, pd.DataFrame(rows, columns=flows.columns)])):
+        table.to_csv(tmp_path / "flows.csv", index=False)
+        results.append(
+            shapes(distsec.mine(tmp_path / "flows.csv", exact=True, min_support=40)["patterns"])
+        )
+    for pattern, support in results[0].items():
+        assert results[1][pattern] == support + ("external" not in pattern[0])
+
+
+def test_no_row_decides_how_the_others_are_read(tmp_path):
+    ask = ("mine", file := tmp_path / "flows", "--top", 1, "--epsilon", 1e6)
+    rows = "src,dport,dst\n" + "".join(f"pc{n},53,10.0.0.1\n" for n in range(9))
+    file.write_text(rows + "T,53,10.0.0.1\n")
+    assert cli_json(*ask)["graphs"] == 10
+    file.write_text(rows + "t,#,10.0.0.1\n")
+    assert "line 1" in refusal(*ask)
+    text = "".join(json.dumps(zeek_record(flow)) + "\n" for flow in connections(30))
+    renamed, (first, *_) = text.replace("id.orig_h", "source_ip"), text.splitlines(keepends=True)
+    file.write_text(renamed)
+    assert "pass --source" in refusal(*ask)
+    file.write_text(renamed + first.replace("id.orig_h", "source-ip"))
+    assert "Rename all but one" in refusal(*ask, "--source", "source-ip")
+
+
+def test_kinds_that_truncation_hides_are_still_found(tmp_path):
+    """Each graph has more kinds of edge than the budget lets it count for."""
+    (tmp_path / "graphs").write_text(gspan_lines([("ab", [(0, 1, n) for n in range(40)])] * 700))
+    (tmp_path / "labels").write_text("v a b\ne " + " ".join(map(str, range(40))))
+    options = {"labels": tmp_path / "labels", "top": 8}
+    result = distsec.mine(tmp_path / "graphs", **options)
+    assert result["limits"]["length"] < 40
+    assert all(set(p["vertices"]) == {"a", "b"} and p["support"] > 350 for p in result["patterns"])
+
+
 def test_every_sensor_gives_the_same_graphs(tmp_path):
     flows = connections(300)
     logs = {"conn.log": zeek, "eve.json": eve, "a.binetflow": argus}
@@ -125,13 +169,26 @@ def test_every_sensor_gives_the_same_graphs(tmp_path):
             "::ffff:10.0.0.8",
             "167772168",
             "10.0.0.8/32",
+            "10.0.0.8#51234",
+            "10.0.0.8 (51234)",
+            "10.0.0.8.https",
+            "::ffff:10.0.0.8:5123",
         ],
-        ["fe80::a", "FE80:0:0:0:0:0:0:000A", "[fe80::a]:53", "fe80::a%eth0"],
+        [
+            "fe80::a",
+            "FE80:0:0:0:0:0:0:000A",
+            "[fe80::a]:53",
+            "fe80::a%eth0",
+            "fe80::a.40000",
+            "fe80::a:51234",
+        ],
         ["PC-7.example.", "pc-7.example", "pc-7.example:22"],
     ],
 )
 def test_a_host_is_one_graph_however_it_is_spelled(spellings):
     assert len(set(map(host_of, spellings))) == 1
+    others = ["10.0.0.80", "fe80::a:1", "pc-7", "pc.7", "aa:bb:cc:dd:ee:01", "aa:bb:cc:dd:ee:02"]
+    assert len(set(map(host_of, [*spellings, *others]))) == 7
 
 
 def test_roles_and_services():
@@ -158,6 +215,10 @@ def test_roles_and_services():
         ("tcp", "inf"): "tcp/unknown",
         ("tcp", ""): "tcp/unknown",
         ("gre", "80"): "other",
+        ("TCP (6)", "443/tcp"): "tcp/https",
+        ("17.00", "53.000"): "udp/dns",
+        ("tcp6", "ssh (22)"): "tcp/ssh",
+        ("61", "22"): "other",
     }
     assert {pair: service_of(*pair) for pair in services} == services
 

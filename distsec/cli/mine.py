@@ -83,8 +83,8 @@ def show(result: Result) -> None:
 
 def _star(pattern: Result) -> str:
     labels, peers = pattern["vertices"], defaultdict(list)
-    for one, another, service in pattern["edges"]:
-        peers[another if labels[one] == "source" else one].append(service)
+    for *ends, service in pattern["edges"]:
+        peers[max(ends)].append(service)
     return ", ".join(f"{labels[peer]} ({' '.join(used)})" for peer, used in peers.items())
 
 

@@ -81,11 +81,11 @@ class Graphs:
         np.maximum.at(most, self.graph_of[pairs >> 32], times)
         return most
 
-    def within(self, alphabet: Alphabet) -> Self:
+    def within(self, alphabet: Alphabet, *, any_case: bool) -> Self:
         """With another alphabet's codes. A label that it lacks becomes ``other``."""
         edges = self.edges.copy()
-        edges[:, 2] = recoded(self.alphabet.edges, alphabet.edges)[edges[:, 2]]
-        labels = recoded(self.alphabet.vertices, alphabet.vertices)[self.labels]
+        edges[:, 2] = recoded(self.alphabet.edges, alphabet.edges, any_case=any_case)[edges[:, 2]]
+        labels = recoded(self.alphabet.vertices, alphabet.vertices, any_case=any_case)[self.labels]
         return replace(self, labels=labels, edges=edges, alphabet=alphabet)
 
 
@@ -114,12 +114,14 @@ class Holdings:
         return self.items[order[rank < most]]
 
 
-def recoded(labels: Sequence[str], known: Sequence[str]) -> np.ndarray:
-    """Each label's place in ``known``: as spelled, else in another letter case, else other's."""
+def recoded(labels: Sequence[str], known: Sequence[str], *, any_case: bool) -> np.ndarray:
+    """Each label's place in ``known``, as spelled if it can be, or else that of ``other``."""
     alike = Counter(label.casefold() for label in known)
     folded = {name.casefold(): i for i, name in enumerate(known) if alike[name.casefold()] == 1}
     places = {label: i for i, label in enumerate(known)}
-    found = [places.get(label, folded.get(label.casefold())) for label in labels]
+    found = [
+        places.get(label, folded.get(label.casefold()) if any_case else None) for label in labels
+    ]
     return np.array([places[OTHER] if i is None else i for i in found], np.int32)
 
 

@@ -16,7 +16,12 @@ ALL = 1 << 62
 
 
 def embeddings(
-    index: Index, pattern: Pattern, graphs: range | None = None, most: int = ALL
+    index: Index,
+    pattern: Pattern,
+    graphs: range | None = None,
+    *,
+    most: int = ALL,
+    max_vertices: int = ALL,
 ) -> np.ndarray:
     """In some of the graphs. Each keeps its first ``most`` embeddings, edge after edge."""
     graphs = graphs or range(len(index.first) - 1)
@@ -25,15 +30,24 @@ def embeddings(
     rows = (np.flatnonzero(roots) + low).astype(np.int32).reshape(-1, 1)
     labels, edges = pattern.arrays()
     for length in range(1, len(edges) + 1):
-        rows = grown(index, rows, labels, edges[:length], most)
+        rows = grown(index, rows, labels, edges[:length], most=most, max_vertices=max_vertices)
     return rows
 
 
 def grown(
-    index: Index, rows: np.ndarray, labels: np.ndarray, edges: np.ndarray, most: int = ALL
+    index: Index,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    edges: np.ndarray,
+    *,
+    most: int = ALL,
+    max_vertices: int = ALL,
 ) -> np.ndarray:
-    """From the embeddings of the pattern without its last edge."""
-    more, fits = _grow(index, rows, labels, edges, most, MAX_BYTES // 4)
+    """From the embeddings of the pattern without its last edge.
+
+    With ``max_vertices``, only enough of them for the DFS codes that go on to at most that size.
+    """
+    more, fits = _grow(index, rows, labels, edges, most, max_vertices, MAX_BYTES // 4)
     if not fits:
         raise TooLarge(
             f"A pattern of {len(edges)} edges lies in the graphs in too many ways to hold in "
@@ -53,9 +67,24 @@ def _step(steps: np.ndarray, edge_label: int, label: int) -> int:
     return low if low < len(steps) and steps[low] == key else -1
 
 
+@njit(cache=True, inline="always")
+def _differs_last(rows: np.ndarray, r: int) -> bool:
+    """Whether a row is the one above but for its last vertex."""
+    k = rows.shape[1] - 2
+    while r and k >= 0 and rows[r, k] == rows[r - 1, k]:
+        k -= 1
+    return r > 0 and k < 0
+
+
 @njit(cache=True)
 def _grow(
-    index: Index, rows: np.ndarray, labels: np.ndarray, edges: np.ndarray, most: int, cells: int
+    index: Index,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    edges: np.ndarray,
+    most: int,
+    max_vertices: int,
+    cells: int,
 ) -> tuple[np.ndarray, bool]:
     start, arcs, twin, graph_of = index.start, index.arcs, index.twin, index.graph_of
     one, another, label = edges[-1, 0], edges[-1, 1], edges[-1, 2]
@@ -64,14 +93,18 @@ def _grow(
         same_ends = (edges[e, 0], edges[e, 1]) in ((one, another), (another, one))
         needed += same_ends and edges[e, 2] == label
     width = max(size, another + 1)
+    # The last vertex may now get no more edges. Then it only needs a place that the vertices to
+    # come leave free, and one more choice than there are of those is enough.
+    choices = max_vertices - size + 1 if another == size and one < size - 1 else ALL
     more = np.empty((0, width), np.int32)
     for is_counted in range(2):
-        total, graph, in_graph = 0, -1, 0
+        total, graph, in_graph, choice = 0, -1, 0, 0
         for r in range(len(rows)):
             near = rows[r, one]
             if graph_of[near] != graph:
                 graph, in_graph = graph_of[near], 0
-            if in_graph == most:
+            choice = choice + 1 if choices < len(rows) and _differs_last(rows, r) else 0
+            if in_graph == most or choice >= choices:
                 continue
             for arc in range(start[near], start[near + 1]):
                 if arcs[arc, 1] != step or in_graph == most:
@@ -128,13 +161,15 @@ def extensions(
         step = _step(index.steps, edges[e, 2], labels[another])
         if one >= closing and step >= 0:
             had[(size + (one - closing) * size + another) * steps + step] += 1
-    place = np.full(index.largest, -1, np.int32)
+    place, choice = np.full(index.largest, -1, np.int32), 0
     for r in range(len(rows)):
         graph = graph_of[rows[r, 0]]
         base = index.first[graph]
         for k in range(size):
             place[rows[r, k] - base] = k
-        for one in range(0 if size < most_vertices else closing, size):
+        # After two choices of the last vertex, the others have no new neighbour to show.
+        choice = choice + 1 if _differs_last(rows, r) else 0
+        for one in range(0 if size < most_vertices and choice < 2 else closing, size):
             if not is_open[one]:
                 continue
             for arc in range(start[rows[r, one]], start[rows[r, one] + 1]):

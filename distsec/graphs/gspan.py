@@ -11,7 +11,7 @@ import numpy as np
 from distsec.errors import TooLarge
 from distsec.graphs.canonical import minimal
 from distsec.graphs.database import Graphs
-from distsec.graphs.embeddings import embeddings, extensions, grown
+from distsec.graphs.embeddings import ALL, embeddings, extensions, grown
 from distsec.graphs.index import Index, index_of
 from distsec.graphs.pattern import Found, Pattern
 from distsec.graphs.question import MAX_VERTICES
@@ -34,9 +34,7 @@ class Search:
         kinds = kinds[supports >= least]
         labels = sorted({graphs.alphabet.parts(kind)[0] for kind in kinds.tolist()})
         roots = [Pattern((label,)) for label in labels]
-        return cls(
-            index_of(graphs.with_kinds(kinds)), least, max_vertices or MAX_VERTICES + 1, roots
-        )
+        return cls(index_of(graphs.with_kinds(kinds)), least, max_vertices or ALL, roots)
 
     def children(
         self, pattern: Pattern, parent_rows: np.ndarray | None
@@ -49,9 +47,9 @@ class Search:
             )
         labels, edges = pattern.arrays()
         if parent_rows is None:
-            rows = embeddings(self.index, pattern)
+            rows = embeddings(self.index, pattern, max_vertices=self.max_vertices)
         else:
-            rows = grown(self.index, parent_rows, labels, edges)
+            rows = grown(self.index, parent_rows, labels, edges, max_vertices=self.max_vertices)
         found = extensions(self.index, rows, labels, edges, self.least, self.max_vertices, True)
         kept = found[minimal(labels, edges, found)].tolist() if len(found) else []
         return [Found(pattern.grown(*edge), support) for *edge, support in kept], rows

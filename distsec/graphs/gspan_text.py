@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from distsec.errors import InputError
@@ -14,16 +15,21 @@ from distsec.storage import Source
 
 _FORMS = {"v": "v ID LABEL", "e": "e ID ID LABEL"}
 _COMMENTS = ("#", "%", "//")
-_HEAD_LINES = 50
+_HEAD_LINES = 20
 _NUMBER = re.compile(r"-?\d+")
 
 
 def is_gspan(head: str) -> bool:
     """Judges by the first lines of a file."""
-    rows = [row for row in map(fields, head.split("\n", _HEAD_LINES)[:_HEAD_LINES]) if row]
-    rows = [[row[0].lower(), *row[1:]] for row in rows if not row[0].startswith(_COMMENTS)]
-    lacks_header = bool(rows) and rows[0][0] in _FORMS and any(map(_NUMBER.fullmatch, rows[0]))
-    return lacks_header or any(map(_begins_graph, rows))
+    filled = (
+        row for row in map(fields, head.split("\n")) if row and not row[0].startswith(_COMMENTS)
+    )
+    if not (rows := [[row[0].lower(), *row[1:]] for row in islice(filled, _HEAD_LINES)]):
+        return False
+    lacks_header = rows[0][0] in _FORMS and any(map(_NUMBER.fullmatch, rows[0]))
+    return (
+        lacks_header or _begins_graph(rows[0]) or any("".join(r[:2]).startswith("t#") for r in rows)
+    )
 
 
 def read_gspan(file: Source, *, private: bool = False) -> Graphs:
@@ -56,7 +62,9 @@ def read_gspan(file: Source, *, private: bool = False) -> Graphs:
             is_end = "".join(row[1:]).removeprefix("#") == "-1"
             vertices = None if is_end else {}
             sizes += [] if is_end else [0]
-        elif kind in _FORMS or (sizes and kind != "x" and not kind.startswith(_COMMENTS)):
+        elif kind.startswith(_COMMENTS) or (kind == "x" and sizes):
+            continue
+        elif kind in _FORMS or sizes or private:  # A title could be a table's header and rows.
             raise InputError(f"{file}, line {number}: {_fault(row, vertices is not None)}")
     return Graphs.of(sizes, vertex_labels, ends, edge_labels)
 
@@ -88,7 +96,7 @@ def _begins_graph(row: list[str]) -> bool:
 def _fault(row: list[str], is_in_graph: bool) -> str:
     line, kind = repr(" ".join(row)[:60]), row[0].lower()
     if kind not in _FORMS:
-        return f"{line} is not `t # ID`, `{_FORMS['v']}` or `{_FORMS['e']}`. Mend or remove it."
+        return f"{line} is not a `t`, `v` or `e` line. Mend it, or put # before it."
     if not is_in_graph:
         return f"{line} is outside a graph. Put `t # ID` above it."
     return f"{line} should be `{_FORMS[kind]}`, with no space in the label."

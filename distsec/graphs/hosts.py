@@ -72,9 +72,17 @@ class Hosts:
 def _needed(star: Counter[Peer], most: int) -> list[Peer]:
     """A peer is not needed beside ``most`` others of its role that have all of its services."""
     kept: list[Peer] = []
+    of_role, with_service = Counter[int](), Counter[int]()  # A bit for each kept peer.
     for role, services in sorted(star, key=lambda peer: (-peer[1].bit_count(), peer)):
-        stand_ins = sum(other == role and services & has == services for other, has in kept)
-        kept += [(role, services)] * min(star[role, services], most - stand_ins)
+        stand_ins = of_role[role]
+        for code in _codes(services):
+            stand_ins &= with_service[code]
+        if (copies := min(star[role, services], most - stand_ins.bit_count())) > 0:
+            bits = ((1 << copies) - 1) << len(kept)
+            of_role[role] |= bits
+            for code in _codes(services):
+                with_service[code] |= bits
+            kept += [(role, services)] * copies
     return kept
 
 

@@ -56,4 +56,4 @@ def _from_json(text: str, file: Location, found: Labels) -> None:
             )
         for side in sides:
             found[side].update("_".join(label_of(str(label)).split()) for label in labels)
-            found[side].discard("")
+            found[side] = set(filter(str.isprintable, found[side])) - {""}

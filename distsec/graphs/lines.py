@@ -1,6 +1,7 @@
 """The lines of graph files and label lists."""
 
 import csv
+import re
 from collections.abc import Generator
 
 from distsec.errors import InputError
@@ -8,6 +9,7 @@ from distsec.storage import Source
 from distsec.tables.read import explained
 from distsec.tables.text import Lines, read_lines
 
+_QUOTED = re.compile(r'(?<!\S)"([^"]*)"(?!\S)')
 _SEPARATORS = frozenset(",;|")
 
 
@@ -26,4 +28,4 @@ def fields(line: str) -> list[str]:
     if (mark := line.replace('"', "")[1:2]) in _SEPARATORS or line[:1] in _SEPARATORS:
         mark = line[0] if line[0] in _SEPARATORS else mark
         return [word for cell in next(csv.reader([line], delimiter=mark)) for word in cell.split()]
-    return line.split()
+    return _QUOTED.sub(r"\1", line).split() if '"' in line else line.split()

@@ -43,15 +43,15 @@ class Release:
 
 
 def mine_privately(
-    graphs: Graphs, question: Question, budget: Budget, alphabet: Alphabet | None
+    graphs: Graphs, question: Question, budget: Budget, public: Alphabet | None
 ) -> Release:
-    """``alphabet`` must not have been made by looking at the graphs."""
-    alphabet = alphabet or private_alphabet(graphs, budget, LABELS * budget.left)
-    graphs, epsilon = graphs.within(alphabet), budget.left
+    """``public`` must not have been made by looking at the graphs."""
+    alphabet = public or private_alphabet(graphs, budget, LABELS * budget.left)
+    graphs, epsilon = graphs.within(alphabet, any_case=bool(public)), budget.left
     size = max(int(budget.noisy("graphs", [graphs.count], 1, GRAPHS * epsilon)[0]), 0)
     least, most = question.least(size), question.top or question.max_patterns
 
-    seeds = private_seeds(graphs, budget, LIMITS * epsilon, SEEDS * epsilon, most, least or 0)
+    seeds = private_seeds(graphs, budget, LIMITS * epsilon, SEEDS * epsilon, least or 0)
     candidates = Candidates(graphs, seeds, question.max_vertices or MAX_PRIVATE_VERTICES)
     if least is None:
         chosen, complete = select_top(candidates, budget, SELECTION * epsilon, most)

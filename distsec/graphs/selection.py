@@ -25,7 +25,7 @@ class Selected(NamedTuple):
 
 def select_top(candidates: Candidates, budget: Budget, epsilon: float, count: int) -> Selected:
     """One at a time, each adding its extensions to the candidates."""
-    waiting, chosen = candidates.first(), dict[Pattern, int]()
+    waiting, chosen = dict(candidates.first), dict[Pattern, int]()
     while waiting and len(chosen) < count:
         (place,) = budget.best("selection", list(waiting.values()), epsilon / count)
         pattern = list(waiting)[place]
@@ -39,7 +39,7 @@ def select_frequent(
     candidates: Candidates, budget: Budget, epsilon: float, least: int, most: int
 ) -> Selected:
     """Size by size. Spends at most ``epsilon``."""
-    waiting, chosen, count = candidates.first(), dict[Pattern, int](), 0
+    waiting, chosen, count = dict(candidates.first), dict[Pattern, int](), 0
     cheapest = min(1 / (_COARSEST * least), epsilon / _FEWEST)
 
     def price(choices: int) -> float:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from distsec.graphs.alphabet import Alphabet, in_order
@@ -45,23 +47,32 @@ _RANGES = {"system": 1023, "registered": 49151, "dynamic": 65535}
 _PORTED, _PORTLESS = ("tcp", "udp", "any"), ("icmp", "other")
 _SERVICES = [f"{p}/{name}" for p in _PORTED for name in (*_CLASSES, *_RANGES, "unknown")]
 TRAFFIC = Alphabet(
-    in_order([SOURCE, "internal", "external", "multicast", "named"]),
+    (SOURCE, "internal", "external", "multicast", "named"),  # Each code begins at the source.
     in_order([*_SERVICES, *_PORTLESS]),
     hub=SOURCE,
 )
-_WITH_PORT = re.compile(r"\[(.+)\](?::\d+)?|([^:]+):\d+|(\d+(?:\.\d+){3})\.\d+")
+_PADDING = re.compile(r"(?:^|(?<=\.))0+(?=\d)")
+_MARKS = re.compile(r"[^0-9a-f]")
+_ADDRESS_LIKE = re.compile(r"\d+\.\d|[0-9a-f]*:[0-9a-f]*:")
+_LONGEST_ADDRESS = 46
 
 
 def host_of(word: str) -> Address | str:
-    """The same for every spelling of a host, which would otherwise be several graphs."""
-    if found := _WITH_PORT.fullmatch(word):
-        word = found[found.lastindex or 0]
-    plain = re.sub(r"(?:^|(?<=\.))0+(?=\d)|%.*|/(32|128)$", "", word)
-    try:
-        address = ip_address(int(plain) if plain.isdecimal() else plain)
-    except ValueError:
-        return word.casefold().rstrip(".")
-    return getattr(address, "ipv4_mapped", None) or address
+    """The same for every spelling of a host, which would otherwise be several graphs.
+
+    Whatever follows an address, such as a port, is dropped.
+    """
+    word = word.casefold()
+    plain = _PADDING.sub("", word.removeprefix("[")[: 2 * _LONGEST_ADDRESS])
+    readings: list[int | str] = [int(plain)] if plain.isdecimal() else []
+    if _ADDRESS_LIKE.match(plain):
+        ends = [mark.start() for mark in _MARKS.finditer(f"{plain} ")]
+        readings += [plain[:end] for end in reversed(ends)]
+    for reading in readings:
+        with suppress(ValueError):
+            address = ip_address(reading.partition("%")[0] if isinstance(reading, str) else reading)
+            return getattr(address, "ipv4_mapped", None) or address
+    return re.sub(r"^([^:]+):\w+$", r"\1", word).rstrip(".")
 
 
 def role_of(host: Address | str, internal: Sequence[Network]) -> str:
@@ -73,12 +84,23 @@ def role_of(host: Address | str, internal: Sequence[Network]) -> str:
 
 
 def service_of(protocol: str, port: str) -> str:
-    protocol = protocol_name(protocol) or "any"
-    return protocol if protocol in _PORTLESS else f"{protocol}/{_port_class(port)}"
+    protocol = protocol_of(protocol)
+    return protocol if protocol in _PORTLESS else f"{protocol}/{port_class(port)}"
 
 
-def _port_class(word: str) -> str:
-    number = parse_number(re.sub(r"(?<=\d)[.,](?=\d{3}$)", "", word), None)  # No port has decimals.
+@lru_cache(256)
+def protocol_of(word: str) -> str:
+    """Also from ``TCP (6)``, ``tcp6`` and ``6.00``."""
+    known = re.match(r"tcp|udp|icmp|\d+(?=\W|$)", word, re.IGNORECASE)
+    return protocol_name(known[0].lstrip("0") or "0" if known else word) or "any"
+
+
+@lru_cache(1 << 17)
+def port_class(word: str) -> str:
+    """Also from ``443/tcp``, ``ssh (22)`` and ``3,389``."""
+    plain = re.sub(r"(?<=\d)[., ](?=\d{3}$)", "", re.sub(r"[.,]0+$", "", word))
+    inside = re.fullmatch(r"\D*\b(\d+)\b\D*", plain) if plain[:1] != "-" else None
+    number = parse_number(inside[1] if inside else plain, None)
     if number is None or not (0 < number <= 65535 and number.is_integer()):
         return _CLASS_OF.get(word.casefold(), "unknown")
     by_range = (name for name, last in _RANGES.items() if number <= last)

@@ -15,8 +15,10 @@ from distsec.graphs.lines import blocks
 from distsec.storage import Location
 
 _PART = re.compile(
-    r"(?:(.*)_)?(a|graph_indicator|node_labels|edge_labels)\.txt(?:\.gz|\.zst)?", re.I
+    r"(?:(.*)_)?(a|graph_indicator|node_labels|edge_labels)\.(?:txt|csv)(?:\.(?:gz|zst|bz2|lz4))?",
+    re.I,
 )
+_UNUSED = re.compile(r"^readme|_(graph_labels|attributes)\.", re.IGNORECASE)
 _GAP = r'[ \t,;|"]'
 _FILLED = re.compile(r'^.*[^\s,;|"].*$', re.MULTILINE)
 _ID = r"[1-9][0-9]{0,17}(?:\.0+)?"
@@ -47,6 +49,13 @@ def find_parts(place: Location) -> Parts | None:
     return found[0] if found else None
 
 
+def other_files(place: Location, parts: Parts) -> list[str]:
+    """Those of a folder that are no usual part of a TUDataset."""
+    read = {file.path for file in parts.values()}
+    files = place.files() if place.is_folder() else []
+    return [str(file) for file in files if file.path not in read and not _UNUSED.search(file.name)]
+
+
 @dataclass(frozen=True)
 class _Part:
     file: Location
@@ -70,7 +79,7 @@ class _Part:
 
     def labels(self, count: int, of: Location) -> list[str]:
         """The columns of a line that has several make one label."""
-        tidy = cache(lambda line: ",".join(map(label_of, line.translate(_TO_SPACES).split())))
+        tidy = cache(lambda line: ":".join(map(label_of, line.translate(_TO_SPACES).split())))
         labels = list(map(tidy, _FILLED.findall(self.text)))
         if len(labels) != count:
             place = self.where(min(count, len(labels) - 1)) if labels else self.file

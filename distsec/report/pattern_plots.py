@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from distsec.graphs.traffic import SOURCE
-
 WIDTH, HEIGHT = 230, 170
 MOST_DRAWN = 1000
 EDGE_COLOURS = (
@@ -46,7 +44,7 @@ def drawing(pattern: Mapping[str, Any], is_star: bool) -> Drawing:
     for one, another, label in pattern["edges"]:
         bundles[min(one, another), max(one, another)].append(label)
     size, pairs = len(pattern["vertices"]), tuple(p for p in bundles if p[0] != p[1])
-    points = _fan(size, pattern["vertices"].index(SOURCE)) if is_star else _layout(size, pairs)
+    points = _fan(size) if is_star else _layout(size, pairs)
     edges = [
         (_path(points[one], points[another], k, len(labels)), label)
         for (one, another), labels in bundles.items()
@@ -68,11 +66,11 @@ def _path(start: np.ndarray, end: np.ndarray, k: int, parallel: int) -> str:
     return f"M{start[0]},{start[1]} Q{bend[0]:.1f},{bend[1]:.1f} {end[0]},{end[1]}"
 
 
-def _fan(size: int, hub: int) -> np.ndarray:
+def _fan(size: int) -> np.ndarray:
     """The source on the left, and its peers in a column."""
     heights = (np.arange(size - 1) + 0.5) * HEIGHT / (size - 1)
     peers = np.column_stack([np.full(size - 1, WIDTH - _PADDING[0]), heights])
-    return np.insert(peers, hub, [_PADDING[0], HEIGHT / 2], axis=0).round(1)
+    return np.insert(peers, 0, [_PADDING[0], HEIGHT / 2], axis=0).round(1)
 
 
 @lru_cache(1024)

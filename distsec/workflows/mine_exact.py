@@ -23,7 +23,7 @@ ALONE_SECONDS = 10.0
 def mine_exactly(
     given: Given, question: Question, address: str | None, progress: Progress
 ) -> dict[str, Any]:
-    graphs = given.graphs.within(given.alphabet) if given.alphabet else given.graphs
+    graphs = given.graphs.within(given.alphabet, any_case=True) if given.alphabet else given.graphs
     least, notes, workers = question.least(graphs.count), [], 1
     if least is None:
         top = question.top or 0

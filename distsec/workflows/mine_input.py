@@ -14,7 +14,7 @@ from distsec.graphs.gspan_text import is_gspan, read_gspan
 from distsec.graphs.label_list import read_labels
 from distsec.graphs.lines import blocks
 from distsec.graphs.question import MAX_KINDS
-from distsec.graphs.tudataset import find_parts, read_tudataset
+from distsec.graphs.tudataset import find_parts, other_files, read_tudataset
 from distsec.storage import Location, expand
 from distsec.tables.folders import flow_files
 from distsec.tables.read import PARQUET, Reading, explained
@@ -43,6 +43,7 @@ def read_given(options: MineOptions) -> Given:
         if parts := find_parts(Location.of(uri)):
             readers[parts["a"].path] = partial(read_tudataset, parts, private=options.is_private)
             graph_files += parts.values()
+            passed_over += other_files(Location.of(uri), parts)
             continue
         found = flow_files([uri], private=options.is_private)
         passed_over += found.passed_over
@@ -55,9 +56,11 @@ def read_given(options: MineOptions) -> Given:
     if readers and (tables := [file for file in flows.values() if file.size()]):
         raise InputError(f"{graph_files[0]} holds graphs, and {tables[0]} does not. Give one kind.")
     if readers:
-        return _graphs(
-            list(readers.values()), list({f.path: f for f in graph_files}.values()), options
-        )
+        unique = {file.path: file for file in graph_files}
+        given = _graphs(list(readers.values()), list(unique.values()), options)
+        if others := [name for name in passed_over if Location.of(name).path not in unique]:
+            given.notes.append(f"Passed over {listing(others)}. Name any that hold graphs.")
+        return given
     # Bytes play no part, and so neither do link headers.
     reading = Reading(files := list(flows.values()), 0, passed_over)
     graphs, notes = read_hosts(reading, options)
@@ -103,7 +106,7 @@ def _on_unlisted(graphs: Graphs, public: Alphabet) -> list[str]:
         ("vertex", graphs.alphabet.vertices, public.vertices),
         ("edge", graphs.alphabet.edges, public.edges),
     ):
-        codes = recoded(own, known)
+        codes = recoded(own, known, any_case=True)
         if lost := [
             name for name, code in zip(own, codes, strict=True) if known[code] == OTHER != name
         ]:
