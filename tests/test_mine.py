@@ -102,7 +102,27 @@ def test_flows_equal_brute_force_on_whole_stars(tmp_path):
     graphs = [star(*((peers[p], *used) for p, used in own.items())) for own in stars.values()]
     for most in (2, 3, 4):
         result = distsec.mine(tmp_path / "flows.csv", exact=True, min_support=2, max_vertices=most)
-        assert shapes(result["patterns"]) == brute_force(graphs, 2, most)
+        assert shapes(result["patterns"]) == (truth := brute_force(graphs, 2, most))
+        noiseless = distsec.mine(
+            tmp_path / "flows.csv", epsilon=1e8, min_support=2, max_vertices=most
+        )
+        assert shapes(noiseless["patterns"]) == truth
+
+
+def test_busy_hosts_count_in_full_in_a_private_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("distsec.graphs.candidates.MOST_EMBEDDINGS", 2)
+    rng, ports = random.Random(0), [22, 25, 53, 80, 88, 123, 443, 445]
+    rows = [
+        (f"pc{host}", f"10.9.0.{peer}", "tcp", port)
+        for host in range(30)
+        for peer in range(rng.randrange(3, 40))
+        for port in rng.sample(ports, 2)
+    ]
+    file = tmp_path / "flows.csv"
+    pd.DataFrame(rows, columns=["src_ip", "dst_ip", "proto", "dst_port"]).to_csv(file, index=False)
+    exact = shapes(distsec.mine(file, exact=True, min_support=25)["patterns"])
+    assert len(exact) > 50
+    assert shapes(distsec.mine(file, epsilon=1e8, min_support=25)["patterns"]) == exact
 
 
 def test_a_scanner_with_thousands_of_different_peers_is_quick(tmp_path):

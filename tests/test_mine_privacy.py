@@ -72,13 +72,12 @@ def test_one_graph_moves_each_query_by_no_more_than_stated(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("question", QUESTIONS[:2])
-def test_one_host_moves_each_query_by_no_more_than_stated(question, monkeypatch):
+def test_one_host_moves_each_query_by_no_more_than_stated(question):
     def graphs(flows):
         hosts, batch = Hosts(), Batch.of(flows)
         hosts.add(*(words(batch, name) for name in batch.names))
         return hosts.graphs(3)
 
-    monkeypatch.setattr(candidates, "MOST_EMBEDDINGS", 2)
     flows = host_flows(60, seed=0).to_pandas()
     scan = host_flows(200, seed=1).to_pandas().assign(src_ip="10.0.0.53")
     both = {name: [*scan[name], *flows[name]] for name in flows}

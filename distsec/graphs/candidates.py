@@ -8,13 +8,13 @@ from distsec.graphs.canonical import canonical
 from distsec.graphs.database import Graphs
 from distsec.graphs.embeddings import embeddings, extensions
 from distsec.graphs.index import index_of
-from distsec.graphs.pattern import Pattern
+from distsec.graphs.pattern import Extension, Pattern
 from distsec.graphs.seeds import Seeds
+from distsec.graphs.stars import star_extensions
 
 MOST_EMBEDDINGS = 10_000
 """Of a pattern in one graph. With this bound no graph can exhaust memory, and so fail a run."""
 _GRAPHS_AT_ONCE = 256
-Extension = tuple[int, int, int, int]
 
 
 class Candidates:
@@ -27,7 +27,7 @@ class Candidates:
     def __init__(self, graphs: Graphs, seeds: Seeds, max_vertices: int) -> None:
         graphs = graphs.with_kinds(seeds.possible)
         self._index, self._count = index_of(graphs), graphs.count
-        self._hub, self._max_vertices = graphs.alphabet.hub_code, max_vertices
+        self._alphabet, self._max_vertices = graphs.alphabet, max_vertices
         self._multiplicity = seeds.multiplicity
         supports = dict(zip(*(array.tolist() for array in graphs.kind_supports()), strict=True))
         edges = {kind: _edge(*graphs.alphabet.parts(kind)) for kind in seeds.possible.tolist()}
@@ -65,10 +65,12 @@ class Candidates:
             for another in [one] if is_loop else range(one):
                 if pattern.vertices[another] == label and joined[one, another] < self._multiplicity:
                     yield one, another, edge_label, label
-            if not is_loop and label != self._hub and size < self._max_vertices:
+            if not is_loop and label != self._alphabet.hub_code and size < self._max_vertices:
                 yield one, size, edge_label, label
 
     def _supports(self, pattern: Pattern) -> Counter[Extension]:
+        if self._alphabet.hub is not None:
+            return star_extensions(self._index, self._alphabet, pattern)
         supports: Counter[Extension] = Counter()
         labels, edges = pattern.arrays()
         for low in range(0, self._count, _GRAPHS_AT_ONCE):

@@ -8,6 +8,8 @@ from distsec.graphs.alphabet import Alphabet
 
 Edge = tuple[int, int, int]
 """Two places in a pattern's vertices, and the code of a label."""
+Extension = tuple[int, int, int, int]
+"""The arguments of ``Pattern.grown``."""
 
 
 class Pattern(NamedTuple):
