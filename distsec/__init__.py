@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from distsec.workflows.demo import demo
     from distsec.workflows.evaluate import evaluate
     from distsec.workflows.follow import follow
+    from distsec.workflows.forecast import forecast
     from distsec.workflows.grade import grade
     from distsec.workflows.load import load
     from distsec.workflows.mine import mine
     from distsec.workflows.predict import predict
+    from distsec.workflows.reliability import reliability
     from distsec.workflows.train import train
     from distsec.workflows.tune import tune
 
@@ -36,6 +38,7 @@ __all__ = [
     "evaluate",
     "fetch_job",
     "follow",
+    "forecast",
     "grade",
     "job_logs",
     "list_jobs",
@@ -43,6 +46,7 @@ __all__ = [
     "mine",
     "predict",
     "ray_session",
+    "reliability",
     "run",
     "scale",
     "serve",

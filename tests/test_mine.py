@@ -50,7 +50,7 @@ def released(hosts, tmp_path_factory):
 
 
 def test_planted_patterns_are_found(hosts, released):
-    """OpenDP takes no seed. A run misses the rarest about once in a thousand, so one of two may."""
+    """OpenDP takes no seed. A run seldom misses the rarest pattern, and one of two may."""
     by_threshold = distsec.mine(hosts, min_support="20%")
     found = shapes(released["patterns"]) | shapes(by_threshold["patterns"])
     for pattern, support in PLANTED.items():

@@ -1,4 +1,4 @@
-"""OpenDP takes no seed, so each statistical test here fails by chance under once in 10,000 runs."""
+"""OpenDP takes no seed, so the bounds on epsilon here are each wrong once in a million."""
 
 import random
 from collections import Counter

@@ -3,7 +3,20 @@ from typing import Annotated
 import typer
 
 import distsec
-from distsec.cli import assess, console, evaluate, flags, grade, mine, predict, scale, train, tune
+from distsec.cli import (
+    assess,
+    console,
+    evaluate,
+    flags,
+    forecast,
+    grade,
+    mine,
+    predict,
+    reliability,
+    scale,
+    train,
+    tune,
+)
 from distsec.cli.console import Result, say
 from distsec.cli.flags import option
 from distsec.cli.progress import with_progress
@@ -16,6 +29,8 @@ _SHOWS = {
     "assess": assess.show,
     "grade": grade.show,
     "mine": mine.show,
+    "forecast": forecast.show,
+    "reliability": reliability.show,
     "scale": scale.show,
 }
 _Out = Annotated[str | None, option("DIR", "Default: the job's out, or else runs/JOB_ID.")]

@@ -33,6 +33,7 @@ class Architecture(Stored):
     shape: tuple[Count, Count, Count]
     """The height, width and channels of an input."""
     classes: Count
+    """Or the numbers that it predicts."""
     size: Size
     dropout: Annotated[float, Field(ge=0, lt=1)]
 

@@ -40,20 +40,21 @@ class Network:
     def weight_count(self) -> int:
         return sum(map(Tensor.numel, self._module.parameters()))
 
-    @torch.inference_mode()
+    def outputs(self, grids: np.ndarray) -> np.ndarray:
+        return self._outputs(grids).numpy()
+
     def score(self, grids: np.ndarray) -> Scores:
-        height, width, _ = self.architecture.shape
-        parts = torch.from_numpy(grids).split(max(_PIXELS_AT_ONCE // (height * width), 16))
-        scores = torch.cat([self._module(part) for part in parts])
-        probabilities = scores.double().softmax(dim=1).numpy().round(_PLACES)
+        probabilities = self._outputs(grids).softmax(dim=1).numpy().round(_PLACES)
         return Scores(probabilities, probabilities.argmax(axis=1))
 
+    @torch.inference_mode()
+    def _outputs(self, grids: np.ndarray) -> Tensor:
+        height, width, _ = self.architecture.shape
+        parts = torch.from_numpy(grids).split(max(_PIXELS_AT_ONCE // (height * width), 16))
+        return torch.cat([self._module(part) for part in parts]).double()
+
     def to_files(self) -> dict[str, bytes]:
-        weights = {name: values.contiguous() for name, values in self._weights.items()}
-        return {
-            "network.json": self.architecture.model_dump_json().encode(),
-            "weights.safetensors": safetensors.torch.save(weights),
-        }
+        return network_files(self.architecture, self._weights)
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], classes: int) -> Self:
@@ -65,6 +66,15 @@ class Network:
             return cls(architecture, safetensors.torch.load(files["weights.safetensors"]))
         except safetensors.SafetensorError as error:
             raise ValueError("the weights are not safetensors") from error
+
+
+def network_files(architecture: Architecture, weights: Mapping[str, Tensor]) -> dict[str, bytes]:
+    """Copies, since safetensors refuses views of one vector."""
+    plain = {name: w.clone(memory_format=torch.contiguous_format) for name, w in weights.items()}
+    return {
+        "network.json": architecture.model_dump_json().encode(),
+        "weights.safetensors": safetensors.torch.save(plain),
+    }
 
 
 class NetworkClassifier:

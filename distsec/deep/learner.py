@@ -32,7 +32,10 @@ _CHECKPOINT_SHARE = 0.05
 
 
 class Learner:
-    """Every worker holds the same weights, since each applies the same summed gradient."""
+    """Every worker holds the same weights, since each applies the same summed gradient.
+
+    ``y`` holds each row's class, or a row of numbers to predict, with NaN for none.
+    """
 
     def __init__(
         self, plan: Plan, start: Checkpoint, grids: np.ndarray, y: np.ndarray, group: Group
@@ -40,7 +43,7 @@ class Learner:
         self._plan, self._group, device = plan, group, group.device
         self.step, self._seconds, self._losses = start.step, start.seconds, list(start.losses)
         self._grids_NHWC = torch.tensor(grids, device=device)
-        self._y_N = torch.tensor(y, dtype=torch.int64, device=device)
+        self._y_N = torch.tensor(y, dtype=torch.int64 if y.ndim == 1 else None, device=device)
         self.network = build(plan.architecture)
         self.network.load_state_dict(start.weights)
         self.weights_W, self.gradient_W = _flatten(self.network.to(device, torch.float32))
@@ -146,6 +149,8 @@ class Learner:
         with torch.autocast(rows_B.device.type, torch.bfloat16) if self._mixed else nullcontext():
             scores = self.network(self._grids_NHWC.index_select(0, rows_B))
         y = self._y_N.index_select(0, rows_B[:real])
+        if y.is_floating_point():
+            return ((scores[:real] - y.nan_to_num()) * y.isfinite()).square().mean(dim=1)
         return nn.functional.cross_entropy(scores[:real].float(), y, reduction="none")
 
 

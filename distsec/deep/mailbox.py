@@ -1,4 +1,4 @@
-"""Carries checkpoints from the workers to the process that keeps the ledger."""
+"""Actors that carry checkpoints and results from the workers to the calling process."""
 
 from typing import Any
 
@@ -41,3 +41,26 @@ class Mailbox:
 
     def close(self) -> None:
         self._open = False
+
+
+class Board:
+    """Hands out numbered tasks and keeps their results, which outlive a restart of the workers."""
+
+    def __init__(self, tasks: int) -> None:
+        self._tasks, self._results = tasks, dict[int, Any]()
+        self._waiting: list[int] = []
+
+    def begin(self) -> None:
+        self._waiting = [n for n in reversed(range(self._tasks)) if n not in self._results]
+
+    def take(self) -> int | None:
+        return self._waiting.pop() if self._waiting else None
+
+    def put(self, task: int, result: Any) -> None:
+        self._results[task] = result
+
+    def done(self) -> int:
+        return len(self._results)
+
+    def results(self) -> list[Any]:
+        return [self._results[task] for task in range(self._tasks)]

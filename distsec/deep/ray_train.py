@@ -19,7 +19,7 @@ import ray
 import ray.train
 import torch
 from ray.exceptions import RayError
-from ray.train.collective import broadcast_from_rank_zero
+from ray.train.collective import barrier, broadcast_from_rank_zero
 from ray.train.torch import TorchConfig, get_device
 
 from distsec.cluster.capacity import Crew
@@ -29,8 +29,9 @@ from distsec.cluster.train_private import FailureConfig, LeanTrainer, RunConfig,
 from distsec.deep.checkpoint import Checkpoint
 from distsec.deep.group import Group, connected
 from distsec.deep.learner import Learner, tuned_for_training
-from distsec.deep.mailbox import Mailbox
+from distsec.deep.mailbox import Board, Mailbox
 from distsec.deep.plan import Plan
+from distsec.deep.regression import Regressed, Regression, Rows
 from distsec.deep.timing import StepTimes, TimedGroup, time_steps
 from distsec.errors import InputError
 
@@ -51,11 +52,7 @@ class _Job:
 
     @classmethod
     def of(cls, plan: Plan, start: Checkpoint, shards: Sequence[Shard], crew: Crew) -> Self:
-        mailbox = (
-            ray.remote(Mailbox)
-            .options(num_cpus=0, label_selector=only_on([this_id()]))
-            .remote(start.step, start.to_bytes())
-        )
+        mailbox = _actor_here(Mailbox, start.step, start.to_bytes())
         return cls(plan, [ray.put(shard) for shard in shards], mailbox, crew.cpus)
 
 
@@ -83,7 +80,7 @@ def fit(
     with ThreadPoolExecutor(1) as pool:
         collecting = pool.submit(_collect, job.mailbox, start.step, save, ended)
         try:
-            _run_trainer(job, crew, MAX_RESTARTS, lasting)
+            _run_trainer(lambda: _work(job), crew, MAX_RESTARTS, lasting)
         finally:
             ended.set()
     attempts, step = collecting.result()
@@ -97,14 +94,59 @@ def rehearse(
 ) -> list[tuple[str, StepTimes]]:
     """Each worker's node and times for the plan's steps. No weight leaves the workers."""
     job = replace(_Job.of(plan, Checkpoint.first(plan), shards, crew), probes=probes)
-    _run_trainer(job, crew, restarts=0, lasting=True)
+    _run_trainer(lambda: _work(job), crew, restarts=0, lasting=True)
     return ray.get(job.mailbox.reports.remote())
 
 
-def _run_trainer(job: _Job, crew: Crew, restarts: int, lasting: bool) -> None:
+def fit_each(
+    fits: Sequence[tuple[Regression, int]],
+    data: Sequence[Rows],
+    crew: Crew,
+    tell: Callable[[int], None],
+    lasting: bool,
+) -> list[Regressed]:
+    """Each fit names its data by place. They are small, so a worker takes whole ones in turn."""
+    board, ended = _actor_here(Board, len(fits)), threading.Event()
+    shared = [ray.put(rows) for rows in data]
+
+    def work() -> None:
+        if ray.train.get_context().get_world_rank() == 0:
+            ray.get(board.begin.remote())
+        barrier()
+        torch.set_num_threads(crew.cpus)
+        with tuned_for_training():
+            while (task := ray.get(board.take.remote())) is not None:
+                regression, place = fits[task]
+                ray.get(board.put.remote(task, regression.fit(ray.get(shared[place]))))
+
+    def watch() -> None:
+        while not ended.wait(5 * _POLL_SECONDS):
+            tell(ray.get(board.done.remote()))
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(watch)
+        try:
+            _run_trainer(work, crew, MAX_RESTARTS, lasting, "run the command again")
+        finally:
+            ended.set()
+    return ray.get(board.results.remote())
+
+
+def _actor_here(kind: type, *arguments: Any) -> Any:
+    options: dict[str, Any] = {"num_cpus": 0, "label_selector": only_on([this_id()])}
+    return ray.remote(**options)(kind).remote(*arguments)
+
+
+def _run_trainer(
+    work: Callable[[], None],
+    crew: Crew,
+    restarts: int,
+    lasting: bool,
+    mend: str = "add --resume to continue",
+) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         trainer = LeanTrainer(
-            lambda: _work(job),
+            work,
             torch_config=cast(TorchConfig, OwnGroup()),
             scaling_config=ScalingConfig(
                 num_workers=crew.workers,
@@ -130,7 +172,7 @@ def _run_trainer(job: _Job, crew: Crew, restarts: int, lasting: bool) -> None:
         except (ray.train.TrainingFailedError, RayError) as error:
             raise InputError(
                 f"Training failed: {str(error).strip().splitlines()[-1]} Ray's log says more. "
-                "Once that is mended, add --resume to continue."
+                f"Once that is mended, {mend}."
             ) from error
 
 

@@ -16,6 +16,7 @@ from distsec.jobs.job import Job
 from distsec.models.folder import model_folder, read_model
 from distsec.storage import MANIFEST, Location, is_uri
 from distsec.tables.folders import flow_files
+from distsec.workflows.reliability_patterns import patterns_file
 
 MAX_ZIPPED, MAX_UNZIPPED = 99 << 20, 512 << 20
 _CODE = (".py", ".html", ".js", ".css", ".csv")
@@ -55,6 +56,8 @@ def pack_inputs(job: Job, archive: Path) -> list[str]:
                 files.update({f"{inside}/{part}": model_folder(place) / part for part in parts})
             elif key == "data" and job.command == "mine" and (tu := find_parts(place)):
                 files.update({f"{inside}/{file.name}": file for file in tu.values()})
+            elif key == "patterns" and place.is_folder():  # The rest may be confidential.
+                files[f"{inside}/patterns.json"] = patterns_file(place)
             elif key in ("data", "test") and place.is_folder():  # Its flow files only.
                 private = key == "data" and (job.studied or job).parsed().is_private
                 for file in map(Location.of, flow_files([place.path], private=private).files):

@@ -10,13 +10,18 @@ from pydantic import BeforeValidator, Field, model_validator
 
 import distsec
 from distsec.storage import Location
-from distsec.tables.synthetic import bursty_flows, labelled_images, training_flows
+from distsec.tables.synthetic import bursty_flows, labelled_images, periodic_flows, training_flows
 from distsec.tables.synthetic_hosts import host_flows
 from distsec.tables.write import write_tables
 from distsec.workflows.options import Options
 
 _MOST_PIXELS = 4 << 30
 _MODEL_TRIALS = 4
+_FLOWS: dict[str, tuple[str, Any, int]] = {
+    **dict.fromkeys(("tune", "train"), ("flows", training_flows, 0)),
+    "mine": ("hosts", host_flows, 0),
+    "forecast": ("days", periodic_flows, 0),
+}
 Side = Annotated[int, Field(ge=1, le=1024)]
 
 
@@ -37,25 +42,19 @@ class Generated(Options):
             raise ValueError(f"they would take over {_MOST_PIXELS >> 30} GiB")
         return self
 
-    def write_data(self, folder: Path, *, bursts: bool) -> str:
+    def write_data(self, folder: Path, command: str) -> str:
         if self.images:
             arrays: Any = labelled_images(self.synthetic, self.images, seed=0)
             np.savez(file := folder / "synthetic-images.npz", **arrays)
             return str(file)
-        table = bursty_flows(self.synthetic, 1) if bursts else training_flows(self.synthetic, 0)
-        file = folder / f"synthetic-{'stretch' if bursts else 'flows'}.csv"
-        write_tables([table], Location.of(file))
-        return str(file)
-
-    def write_hosts(self, folder: Path) -> str:
-        write_tables(
-            [host_flows(self.synthetic, 0)], Location.of(file := folder / "synthetic-hosts.csv")
-        )
+        name, make, seed = _FLOWS.get(command, ("stretch", bursty_flows, 1))
+        file = folder / f"synthetic-{name}.csv"
+        write_tables([make(self.synthetic, seed)], Location.of(file))
         return str(file)
 
     def write_model(self, folder: Path, address: str | None) -> str:
         """One worker, since their number steers the search."""
         (folder := folder / "synthetic-model").mkdir()
-        data = self.write_data(folder, bursts=False)
+        data = self.write_data(folder, "tune")
         small: dict[str, Any] = {"trials": _MODEL_TRIALS, "features": "all", "workers": 1}
         return distsec.tune(data, out=folder, synthetic=True, address=address, **small)["model"]

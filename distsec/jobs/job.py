@@ -8,8 +8,10 @@ from typing import Any, Literal, Self
 
 from distsec.jobs.generated import Generated
 from distsec.workflows import options as of
+from distsec.workflows.forecast_options import ForecastOptions
 from distsec.workflows.mine_options import MineOptions
 from distsec.workflows.options import Options
+from distsec.workflows.reliability_options import ReliabilityOptions
 
 COMMANDS: dict[str, type[Options]] = {
     "tune": of.TuneOptions,
@@ -19,9 +21,22 @@ COMMANDS: dict[str, type[Options]] = {
     "assess": of.AssessOptions,
     "grade": of.GradeOptions,
     "mine": MineOptions,
+    "forecast": ForecastOptions,
+    "reliability": ReliabilityOptions,
     "scale": of.StudyOptions,
 }
-INPUTS = ("data", "model", "test", "threats", "table", "criteria", "votes", "labels")
+INPUTS = (
+    "data",
+    "model",
+    "test",
+    "threats",
+    "table",
+    "criteria",
+    "votes",
+    "labels",
+    "spec",
+    "patterns",
+)
 
 
 @dataclass(frozen=True)

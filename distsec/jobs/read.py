@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from distsec.errors import InputError, OptionError
-from distsec.jobs.document import Document, parse, read_document
 from distsec.jobs.generated import Generated
 from distsec.jobs.job import COMMANDS, Job
 from distsec.storage import Location, expand, is_uri
 from distsec.tables.batch import name_key
+from distsec.tables.document import Document, parse, read_document
 from distsec.workflows.options import Options, PathLike
 
 _STUDIED = ("train", "tune", "assess")
@@ -53,7 +53,7 @@ def read_study(file: PathLike, changes: Sequence[str] | Mapping[str, Any], **opt
 
 
 def _document(file: PathLike) -> Document:
-    return read_document(Location.of_file(str(file)))
+    return read_document(Location.of_file(str(file)), "job file", "command: tune")
 
 
 def _changed(

@@ -79,7 +79,7 @@ def _execute(job: Job, address: str | None, progress: Progress) -> dict[str, Any
             return study(job.studied.command, timed, settings, progress) | {"command": "scale"}
         if "address" in fields:
             options["address"] = address
-        if "resume" in fields or job.command == "mine":
+        if "resume" in fields or job.command in ("mine", "forecast", "reliability"):
             options["progress"] = progress
         return getattr(distsec, job.command)(**options) | {"command": job.command}
 
@@ -90,10 +90,7 @@ def _with_generated(
     options, learns = dict(job.options), "synthetic" in COMMANDS[job.command].model_fields
     if isinstance(data := options.get("data"), Generated):
         progress.stage("Generating synthetic data")
-        is_hosts = job.command == "mine"
-        options["data"] = (
-            data.write_hosts(folder) if is_hosts else data.write_data(folder, bursts=not learns)
-        )
+        options["data"] = data.write_data(folder, job.command)
         options |= {"synthetic": True} if learns else {}
     if isinstance(model := options.get("model"), Generated):
         progress.stage("Tuning a small model on synthetic flows")

@@ -144,8 +144,10 @@ def _out_on_head(job: Job, job_id: str, home: str, overwrite: bool, resume: bool
 
 def _extras(job: Job, uploads: list[str]) -> list[str]:
     work = job.studied or job
-    network = any(name.endswith("/network.json") for name in uploads)
-    deep = work.command == "train" or network or job.install == "deep"
+    network = any(name.endswith("network.json") for name in uploads)
+    applies = any(name.endswith("/forecast.json") for name in uploads)
+    learns = work.command == "forecast" and not applies and bool(work.parsed().nets)
+    deep = work.command == "train" or learns or network or job.install == "deep"
     return ["deep"] * deep + ["peers"] * (job.options.get("searcher") == "tpe")
 
 

@@ -57,7 +57,7 @@ class Guarantee(Stored):
 
 class Manifest(Stored):
     format_version: int = FORMAT_VERSION
-    kind: Literal["situation", "grade", "image"]
+    kind: Literal["situation", "grade", "image", "forecast"]
     written_by: str = ""
     inputs: Schema
     label: str = ""

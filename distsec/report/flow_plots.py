@@ -45,7 +45,7 @@ def timeline_plot(assessment: Mapping[str, Any]) -> Markup:
     with new_figure(6.4) as figure:
         top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[2.3, 1, 1.2])
         highest = max(assessment["impacts"].values())
-        _level_bands(top, assessment["levels"], highest)
+        level_bands(top, assessment["levels"], highest)
         if windows[0]["low"] is not None:
             top.fill_between(
                 x, series("low"), series("high"), color=BLUE, alpha=0.25, lw=0, label="90% interval"
@@ -116,7 +116,7 @@ def _by_load(pair: tuple[int, Mapping[str, Any]]) -> float:
     return pair[1]["threat_load"]
 
 
-def _level_bands(axes: Axes, levels: Mapping[str, float], highest: float) -> None:
+def level_bands(axes: Axes, levels: Mapping[str, float], highest: float) -> None:
     starts = list(levels.values())
     for name, low, high, colour in zip(
         levels, starts, [*starts[1:], highest], LEVEL_COLOURS, strict=True

@@ -5,11 +5,19 @@ from typing import Any
 
 import jinja2
 
-from distsec.report import grade_plots, pattern_plots, scale_plots
+from distsec.dependability.spelling import nines
+from distsec.report import (
+    forecast_plots,
+    grade_plots,
+    pattern_plots,
+    reliability_plots,
+    scale_plots,
+)
 from distsec.report.flow_plots import LEVEL_COLOURS, convergence_plot, loss_plot, timeline_plot
 from distsec.situation.scale import LEVELS
 from distsec.situation.windows import THIN
 
+_MOST_ROWS = 100
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("distsec.report"),
     autoescape=True,
@@ -18,6 +26,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(
+    nines=nines,
     percent=lambda share: "–" if share is None else f"{share:.1%}",
     short=lambda value: (
         "–" if value is None else f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
@@ -51,6 +60,15 @@ def scale_page(result: Mapping[str, Any]) -> str:
 
 def mine_page(result: Mapping[str, Any]) -> str:
     return _TEMPLATES.get_template("mine.html").render(r=result, plots=pattern_plots)
+
+
+def forecast_page(result: Mapping[str, Any]) -> str:
+    return _TEMPLATES.get_template("forecast.html").render(r=result, plots=forecast_plots)
+
+
+def reliability_page(result: Mapping[str, Any]) -> str:
+    template = _TEMPLATES.get_template("reliability.html")
+    return template.render(r=result, plots=reliability_plots, most=_MOST_ROWS)
 
 
 def grade_page(result: Mapping[str, Any]) -> str:

@@ -34,6 +34,12 @@ _OWN = (
     "windows.csv",
     "ranking.csv",
     "patterns.txt",
+    "forecast.csv",
+    "forecast.svg",
+    "backtest.csv",
+    "components.csv",
+    "outage.svg",
+    "delay.svg",
     "points.csv",
     "projections.csv",
     "time.svg",
@@ -41,7 +47,12 @@ _OWN = (
     "efficiency.svg",
     "CONFIDENTIAL.txt",
 )
-_OF_MINE = ("release", "patterns.txt")  # Beside another command's run, these are the user's.
+# Beside another command's run, these are the user's.
+_ONLY_OF = {
+    **dict.fromkeys(("release", "patterns.txt"), "mine"),
+    **dict.fromkeys(("forecast.csv", "forecast.svg", "backtest.csv"), "forecast"),
+    **dict.fromkeys(("components.csv", "outage.svg", "delay.svg"), "reliability"),
+}
 _FREE_ON_RESUME = {
     *("data", "test", "out", "resume", "overwrite", "address", "wait"),
     *("threats", "levels", "benign"),
@@ -104,7 +115,7 @@ class RunFolder:
             )
 
     def _own(self) -> list[str]:
-        return [name for name in _OWN if self.command == "mine" or name not in _OF_MINE]
+        return [name for name in _OWN if _ONLY_OF.get(name, self.command) == self.command]
 
     def recorded(self) -> dict[str, Any]:
         """The folder's ``config.json``; empty if there is none of ours."""
@@ -191,6 +202,7 @@ class RunFolder:
         if fresh:
             self.clear(keep={"config.json"} if confidential else {"config.json", "model"})
         libraries = _LIBRARIES + _DEEP_LIBRARIES * ("train" in (self.command, options.get("timed")))
+        libraries += ("torch",) * (self.command == "forecast" and bool(options["nets"]))
         libraries += ("opendp",) * (self.command == "mine")
         versions = {name: version(name) for name in libraries}
         (self.root / "config.json").write_json(

@@ -19,6 +19,7 @@ from distsec.serving.replies import ARROW, JSON, encode
 from distsec.serving.routes import OPTIONS, ROUTES
 from distsec.tables.plain_rows import PlainRows
 from distsec.workflows.assess import assess_rows
+from distsec.workflows.forecast_options import ForecastOptions
 from distsec.workflows.grade_input import table_of
 from distsec.workflows.grade_result import graded
 from distsec.workflows.options import AssessOptions, FlowOptions, GradeOptions
@@ -54,8 +55,8 @@ class Answers:
         self.model, manifest = model, model.manifest
         self.routes, self._inputs = ROUTES[manifest.kind], manifest.inputs.names
         self.heading = {"model": name, "version": manifest.version}
-        self.most_rows = limits.MAX_GRADED_ROWS
-        if manifest.classes:
+        self.most_rows = limits.MAX_GRADED_ROWS if "grade" in self.routes else limits.MAX_ROWS
+        if "predict" in self.routes:
             self.most_rows = min(limits.MAX_ROWS, limits.MAX_PROBABILITIES // len(model.classes))
             self._plain, self._writer = PlainRows(manifest.inputs), PredictionWriter(model.classes)
 
@@ -107,6 +108,13 @@ class Answers:
         latest = result.get("overall", result["windows"])[-1]["situation"]
         return self._whole(result, result["rows"], latest)
 
+    def _forecast(self, call: Call) -> Answer:
+        body, given = self._open(call)
+        options = ForecastOptions.validated(data=ORIGIN, **given)
+        reading = body.reading(options.link_header)
+        result, _ = self.model.apply(partial(body.flows, reading), options, limits.MAX_WINDOWS)
+        return self._whole(result | {"notes": reading.notes() + result["notes"]}, result["rows"])
+
     def _grade(self, call: Call) -> Answer:
         body, given = self._open(call)
         options = GradeOptions.parse(**given)
@@ -115,7 +123,7 @@ class Answers:
         return self._whole(graded(self.model, table, options, frozen=True), len(table.names))
 
     def _whole(self, result: dict[str, Any], rows: int, situation: float | None = None) -> Answer:
-        del result["data"]
+        result.pop("data", None)
         result["notes"] = [without_flags(note) for note in result["notes"]]
         return Answer(encode(self.heading | result), rows, situation=situation)
 

@@ -4,6 +4,9 @@ from typing import Any
 
 from distsec.serving import limits
 from distsec.serving.answers import Answers
+from distsec.situation.windows import Window
+
+_EXAMPLE_SECONDS = 1_767_225_600  # The start of 2026.
 
 
 def describe(answers: Answers) -> dict[str, Any]:
@@ -24,6 +27,29 @@ def describe(answers: Answers) -> dict[str, Any]:
         "written_by": manifest.written_by,
         "limits": {"bytes": limits.MAX_BODY, "rows": answers.most_rows},
         "example": _example(answers.model),
+    } | (_of_forecaster(answers.model) if manifest.kind == "forecast" else {})
+
+
+def example_rows(description: dict[str, Any]) -> list[dict[str, Any]]:
+    return description.get("example_rows") or [description["example"]]
+
+
+def _of_forecaster(model: Any) -> dict[str, Any]:
+    """It needs flows at both ends of its history."""
+    own, window = model.settings, Window.parse(model.settings.window)
+    flow = {"src_ip": "192.0.2.1", "dst_ip": "192.0.2.2", "bytes": 1, "packets": 1} | _example(
+        model
+    )
+    flow |= {} if model.scorer else {model.manifest.label: model.manifest.classes[0]}
+    first = _EXAMPLE_SECONDS // window.size
+    rows = [{"ts": window.start(first + n), **flow} for n in (0, own.frame.history - 1)]
+    return {
+        "forecaster": own.method,
+        "window": own.window,
+        "history": own.frame.history,
+        "horizon": own.frame.horizon,
+        "example": rows[0],
+        "example_rows": rows,
     }
 
 

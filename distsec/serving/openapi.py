@@ -5,6 +5,7 @@ import io
 from importlib.metadata import version
 from typing import Any
 
+from distsec.serving.description import example_rows
 from distsec.serving.replies import ARROW, JSON
 from distsec.serving.routes import OPTIONS
 
@@ -15,13 +16,17 @@ _SUMMARIES = {
     "predict": "A class and probabilities for each flow, in order.",
     "assess": "Each window's situation value, interval, level and threat load.",
     "grade": "Each row's grade, level and rank, against the model's frozen reference.",
+    "forecast": "The situation of the next windows, from flows that span the model's history.",
 }
 _PARAMETERS: dict[str, Document] = {
     "window": {"description": "A time span (5min) or a number of flows.", "examples": ["1000"]},
-    "by": {"description": "Assess each value of this column apart."},
+    "by": {"description": "Take each value of this column apart."},
     "time": {"description": "The time column. Default: found."},
     "date_order": {"description": "How to read 03/04/2024.", "enum": ["dmy", "mdy"]},
     "source": {"description": "The source host column. Default: found."},
+    "destination": {"description": "The destination host column. Default: found."},
+    "label": {"description": "The class column. Default: the model's."},
+    "blank_class": {"description": "The class of blank and Background rows. Default: the model's."},
     "benign": {"description": "The benign class. Default: the model's."},
     "levels": {"description": "Where the upper four levels begin.", "examples": ["1.5,3,5,7"]},
     "link_header": {
@@ -72,6 +77,16 @@ _RESULTS = {
             )
         )
     },
+    "forecast": {
+        "forecaster": _TEXT,
+        "forecasts": _array(
+            _object(
+                **dict.fromkeys(("capture", "origin", "start", "level"), _TEXT),
+                ahead=_COUNT,
+                **dict.fromkeys(("situation", "low", "high"), _NUMBER),
+            )
+        ),
+    },
     "grade": {
         "alternatives": _array(
             _object(
@@ -118,12 +133,12 @@ def _get(summary: str, schema: Document, media_type: str = JSON, **more: Any) ->
 
 
 def _post(model: Document, route: str) -> Document:
-    example, text = model["example"], io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([example, example.values()])
+    examples, text = example_rows(model), io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([examples[0], *map(dict.values, examples)])
     row = _object(**{column["name"]: _cell(column, route) for column in model["inputs"]})
     rows = _array(row) | {"minItems": 1, "maxItems": model["limits"]["rows"]}
     bodies = {
-        JSON: {"schema": _object(rows=rows), "example": {"rows": [example]}},
+        JSON: {"schema": _object(rows=rows), "example": {"rows": examples}},
         "text/csv": {"schema": _TEXT, "example": text.getvalue()},
         ARROW: _BINARY,
     }

@@ -16,7 +16,7 @@ from distsec.serving import gate, limits
 from distsec.serving.access import Access
 from distsec.serving.answers import Answer, Answers, Call, without_flags
 from distsec.serving.batcher import Batcher
-from distsec.serving.description import describe
+from distsec.serving.description import describe, example_rows
 from distsec.serving.lanes import Lanes, Quota
 from distsec.serving.meters import Meters
 from distsec.serving.package import Package
@@ -40,7 +40,7 @@ class ModelReplica:
             oddities(answers.model, np.zeros((1, len(answers.model.manifest.inputs.columns))))
         self._lanes, self._uploads = Lanes(answers, batcher), Quota(limits.MAX_UPLOADS)
         # Compiles the forest. Serve sends no request until this constructor has returned.
-        answers.answer(Call(answers.routes[0], encode({"rows": [self._description["example"]]})))
+        answers.answer(Call(answers.routes[0], encode({"rows": example_rows(self._description)})))
 
     async def describe(self) -> dict[str, Any]:
         return self._description

@@ -58,6 +58,10 @@ class Window:
         unit = next(unit for unit in ("d", "h", "min", "s") if self.size % _UNITS[unit] == 0)
         return f"{self.size // _UNITS[unit]}{unit}"
 
+    def times(self, count: int) -> str:
+        """The length of so many time windows."""
+        return str(Window(self.size * count, timed=True))
+
     def of(self, positions: np.ndarray) -> np.ndarray:
         """The window of each flow, from its time in microseconds or its place in the stream."""
         return positions // (self.size * 1_000_000 if self.timed else self.size)

@@ -53,6 +53,18 @@ def bursty_flows(
     return _flows(np.repeat(codes, [count for _, _, count in spans.values()]), hours, rng)
 
 
+def periodic_flows(rows: int, seed: int, hours: int = 36) -> pa.Table:
+    """Labelled flows in which each hour has ten minutes of scanning, then fifteen of a flood."""
+    rng = np.random.default_rng(seed)
+    at = rng.uniform(0, hours, rows)
+    minute, codes = at % 1 * 60, [list(_PROFILES).index(n) for n in ("Reconnaissance", "DoS")]
+    attack = np.select([minute < 20, minute < 30, minute < 45], [0, *codes], 0)
+    flows = _flows(attack * (rng.random(rows) < 0.7), at, rng)
+    is_scan = flows["attack_cat"].to_numpy() == "Reconnaissance"
+    peers = rng.integers(1, np.where(is_scan, 250, 6))
+    return flows.add_column(4, "dst_ip", pa.array([f"198.51.100.{peer}" for peer in peers]))
+
+
 def labelled_images(count: int, shape: tuple[int, ...], seed: int) -> dict[str, np.ndarray]:
     """Noise with a brighter band, whose place is one of ten classes."""
     rng = np.random.default_rng(seed)

@@ -10,6 +10,7 @@ from distsec.storage import Location
 from distsec.workflows.options import PathLike
 
 if TYPE_CHECKING:
+    from distsec.workflows.forecast_model import ForecastModel
     from distsec.workflows.grade_model import GradeModel
     from distsec.workflows.image_model import ImageModel
     from distsec.workflows.situation_model import SituationModel
@@ -18,6 +19,7 @@ _USES = {
     "situation": "scores flows, with `predict`, `evaluate` or `assess`",
     "image": "classifies images, in Python: distsec.load(MODEL).predict(images)",
     "grade": "grades indicator tables, with `grade --model`",
+    "forecast": "forecasts the situation, with `forecast --model`",
 }
 
 
@@ -28,7 +30,7 @@ def load(uri: PathLike, kind: Literal["grade"]) -> "GradeModel": ...
 @overload
 def load(uri: PathLike, kind: Literal["image"]) -> "ImageModel": ...
 @overload
-def load(uri: PathLike) -> "SituationModel | GradeModel | ImageModel": ...
+def load(uri: PathLike) -> "SituationModel | GradeModel | ImageModel | ForecastModel": ...
 def load(uri: PathLike, kind: str | None = None) -> Any:
     """Open a run folder or the ``model`` folder in it. Nothing is unpickled or run.
 

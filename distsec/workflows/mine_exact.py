@@ -1,13 +1,11 @@
 """``mine --exact``: the search, here or across Ray workers, and its result."""
 
 import math
-import os
 from contextlib import closing
 from typing import Any
 
-from distsec.cluster.capacity import free_cpus
-from distsec.cluster.local_nodes import usable_cores
-from distsec.cluster.session import RayTasks, is_private, is_url, ray_session
+from distsec.cluster.session import RayTasks
+from distsec.cluster.spare import spare_workers
 from distsec.errors import TooLarge
 from distsec.graphs.gspan import Search, most_frequent
 from distsec.graphs.pattern import Found, Pattern
@@ -78,10 +76,9 @@ def _frequent(
         return pending
 
     pending = alone(search.roots, 0 if address else ALONE_SECONDS)
-    ray_at = "local" if not address and is_url(os.environ.get("RAY_ADDRESS")) else address
-    if pending and (address or not is_private(ray_at) or len(usable_cores()) > 1):
-        with ray_session(ray_at, log_file=os.devnull):
-            if (workers := free_cpus()) >= (1 if address else 2):
+    if pending:
+        with spare_workers(address) as workers:
+            if workers:
                 with closing(explore_across(RayTasks(), workers, search, pending, limit)) as parts:
                     for part in parts:
                         take(part)

@@ -60,14 +60,16 @@ class SituationModel:
         return scores.to_table(self.classes)
 
     def save(self, folder: Location) -> None:
+        write_model(folder, self.manifest, self.to_files())
+
+    def to_files(self) -> dict[str, bytes]:
         situation = _Situation(
             scale=self.scale,
             estimator=self.calibration,
             familiar=self.familiar,
             typical=self.typical,
         ).model_dump_json()
-        files = {**self.classifier.to_files(), "situation.json": situation.encode()}
-        write_model(folder, self.manifest, files)
+        return {**self.classifier.to_files(), "situation.json": situation.encode()}
 
     @classmethod
     def from_files(cls, manifest: Manifest, files: Mapping[str, bytes]) -> Self:

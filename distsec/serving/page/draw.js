@@ -155,3 +155,20 @@ function drawRanking(result) {
     rows.length > MOST_RANKS ? element("p", "quiet", `The best ${MOST_RANKS} are shown; the download has all.`) : "",
   ];
 }
+
+function drawForecast(result) {
+  const peak = highest(result.forecasts, "situation"), names = Object.keys(result.levels);
+  return [
+    tiles(
+      ["Forecaster", result.forecaster, `from the last ${result.history} windows of ${result.window}`],
+      [`Highest of the next ${result.horizon}`, peak.situation.toFixed(2), `${peak.level}, from ${peak.start}`],
+    ),
+    notes(result),
+    table(result.forecasts, [
+      ["From (UTC)", "text", (row) => row.start],
+      ["Situation", "", (row) => row.situation.toFixed(2)],
+      ["90% interval", "", (row) => `${row.low.toFixed(2)} to ${row.high.toFixed(2)}`],
+      ["Level", "text", (row) => level(row.level, SITUATION_COLOURS[names.indexOf(row.level)])],
+    ]),
+  ];
+}

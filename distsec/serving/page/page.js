@@ -1,6 +1,11 @@
 // The controls. The key lives in this page's memory only.
 
 const byId = (id) => document.getElementById(id);
+const KINDS = {
+  situation: { does: "assesses flows", route: "assess", options: ["window", "date_order", "benign"], draw: drawAssessment },
+  grade: { does: "ranks tables", route: "grade", options: [], draw: drawRanking },
+  forecast: { does: "forecasts", route: "forecast", options: ["date_order"], draw: drawForecast },
+};
 let models = [], file = null, pending = null, download = null, picked = false;
 
 async function call(path, options = {}) {
@@ -32,7 +37,7 @@ async function listModels() {
     show({ error: !locked ? error.message : byId("key").value && "That key is not right." });
     return;
   }
-  const label = (model) => `${model.name} (${model.kind === "grade" ? "ranks tables" : "assesses flows"})`;
+  const label = (model) => `${model.name} (${KINDS[model.kind].does})`;
   byId("model").replaceChildren(...models.map((model) => new Option(label(model), model.name)));
   byId("unlock").hidden = true;
   byId("choices").hidden = !models.length;
@@ -42,12 +47,13 @@ async function listModels() {
 
 function describeModel() {
   const model = chosen(), grades = model.kind === "grade";
-  for (const label of document.querySelectorAll(".flows")) label.hidden = grades;
+  for (const label of document.querySelectorAll(".flows")) label.hidden = !KINDS[model.kind].options.includes(label.control.id);
   byId("benign").replaceChildren(new Option("the model's", ""), ...model.classes.map((name) => new Option(name, name)));
   const names = model.inputs.map((column) => column.name);
   byId("hint").textContent =
-    `${grades ? "CSV or xlsx" : "CSV or Arrow"}, up to ${model.limits.bytes / 2 ** 20} MiB, with the columns ` +
-    names.slice(0, 6).join(", ") + (names.length > 6 ? ` and ${names.length - 6} more` : "");
+    `${grades ? "CSV or xlsx" : "CSV or Arrow"}, up to ${model.limits.bytes / 2 ** 20} MiB, with ` +
+    (model.history ? `timed flows that span ${model.history} windows of ${model.window}${names.length ? ", and " : ""}` : "") +
+    (names.length ? "the columns " : "") + names.slice(0, 6).join(", ") + (names.length > 6 ? ` and ${names.length - 6} more` : "");
 }
 
 // Until the user picks a model, the one whose columns the file names is taken.
@@ -57,7 +63,7 @@ async function guessModel() {
   const cells = new Set(head.split(/[\n,;\t|"]/).map(plain));
   const fit = (model) =>
     head.startsWith("PK") ? Number(model.kind === "grade")
-      : model.inputs.filter((column) => cells.has(plain(column.name))).length / model.inputs.length;
+      : model.inputs.filter((column) => cells.has(plain(column.name))).length / (model.inputs.length || 1);
   const best = models.reduce((a, b) => (fit(b) > fit(a) ? b : a), chosen());
   if (best === chosen()) return;
   byId("model").selectedIndex = models.indexOf(best);
@@ -68,21 +74,21 @@ async function send() {
   if (!file) return;
   pending?.abort();
   const { signal } = (pending = new AbortController());
-  const model = chosen(), grades = model.kind === "grade";
+  const model = chosen(), kind = KINDS[model.kind];
   if (file.size > model.limits.bytes) {
     return show({ error: `${file.name} is over the limit of ${model.limits.bytes / 2 ** 20} MiB.` });
   }
-  const options = grades ? [] : ["window", "date_order", "benign"].map((id) => [id, byId(id).value.trim()]);
+  const options = kind.options.map((id) => [id, byId(id).value.trim()]);
   const query = new URLSearchParams(options.filter(([, value]) => value));
   show({ status: `Reading ${file.name}...` });
   try {
-    const answer = await call(`${model.path}/${grades ? "grade" : "assess"}?${query}`, { method: "POST", body: file, signal });
+    const answer = await call(`${model.path}/${kind.route}?${query}`, { method: "POST", body: file, signal });
     if (signal.aborted) return;
     if (download) URL.revokeObjectURL(download);
     download = URL.createObjectURL(new Blob([JSON.stringify(answer)], { type: "application/json" }));
     const link = Object.assign(element("a", "", "Download as JSON"), { href: download, download: "distsec-result.json" });
     const about = element("p", "quiet", `Model ${answer.model}, version ${answer.version}. `, link);
-    show({ result: [element("h2", "", file.name), about, ...(grades ? drawRanking : drawAssessment)(answer)] });
+    show({ result: [element("h2", "", file.name), about, ...kind.draw(answer)] });
   } catch (error) {
     if (!signal.aborted) show({ error: error.message.replace(/^The request/, () => file.name) });
   }

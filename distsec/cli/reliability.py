@@ -1,0 +1,84 @@
+from typing import Annotated
+
+import typer
+
+import distsec
+from distsec.cli import flags
+from distsec.cli.console import Result, run, say, table
+from distsec.cli.flags import option
+from distsec.cli.progress import with_progress
+from distsec.dependability.spelling import nines
+
+_SAMPLING = "Monte Carlo"
+_SHOWN = 15
+
+
+def reliability(
+    spec: Annotated[str, typer.Argument(metavar="SPEC.yaml", help="As in jobs/specs/.")],
+    patterns: Annotated[
+        str | None, option("DIR", "A run folder or release of `mine`, whose patterns to rate.")
+    ] = None,
+    confidence: Annotated[str | None, option("C", "Of bounds and intervals. Default: 95%.")] = None,
+    method: Annotated[
+        str | None, option("exact|monte-carlo", "Default: exact where that is feasible.", _SAMPLING)
+    ] = None,
+    samples: Annotated[int | None, option("N", "Default: 1,000,000.", _SAMPLING)] = None,
+    seed: flags.Seed = None,
+    address: Annotated[
+        str | None, option("HOST:PORT", "Draw the samples on this Ray cluster.", _SAMPLING)
+    ] = None,
+    out: Annotated[str | None, option("DIR", "Also write a run folder, with plots.")] = None,
+    overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
+) -> None:
+    """Say how likely a system is to work, and which part to fix first."""
+    run(with_progress(lambda **options: distsec.reliability(**options)), show, locals())
+
+
+def show(result: Result) -> None:
+    if "method" in result:
+        _show_system(result)
+    if "patterns" in result:
+        rows = [
+            [
+                *(" ".join(p["vertices"]), f"{p['support']:,}"),
+                *(nines(p["reliability"]), nines(p["lower_bound"]), p["weakest"]),
+            ]
+            for p in result["patterns"]
+        ]
+        _cut(["Pattern", "Support", "Reliability", "At least", "Weakest label"], rows, (0, 4))
+    for study, key, name in (("outage", "outage", "Outage"), ("delay", "delay_ms", "Delay in ms")):
+        if values := [point[key] for point in result.get(study, ())]:
+            where = (
+                "The report plots it." if "report" in result else "See --json, or --out to plot it."
+            )
+            say(f"{name}: from {min(values):.4g} to {max(values):.4g}. {where}")
+
+
+def _show_system(result: Result) -> None:
+    confidence = f"{100 * result['confidence']:g}%"
+    how = "exact"
+    if interval := result["interval"]:
+        low, high = map(nines, interval)
+        how = f"{confidence} interval {low} to {high}, from {result['samples']:,} samples"
+    say(f"Reliability: {nines(result['reliability'])} ({how}); failure: {result['failure']:.3g}")
+    if (bound := result["lower_bound"]) is not None:
+        say(f"From the records: at least {nines(bound)}, with {confidence} confidence")
+    if cuts := result["fuzzy"]:
+        say(f"Fuzzy: from {nines(cuts[0]['low'])} at worst to {nines(cuts[0]['high'])} at best")
+    say("")
+    rows = [
+        [
+            *(str(c["rank"]), c["name"], c["kind"], nines(c["reliability"])),
+            *(f"{c['gain']:.3g}", f"{c['share_of_failures']:.1%}"),
+        ]
+        for c in result["components"]
+    ]
+    header = ["Rank", "Component", "From", "Reliability", "Gain if perfect", "Share of failures"]
+    _cut(header, rows, (1, 2))
+
+
+def _cut(header: list[str], rows: list[list[str]], text: tuple[int, ...]) -> None:
+    table(header, rows[:_SHOWN], text)
+    if len(rows) > _SHOWN:
+        say(f"And {len(rows) - _SHOWN:,} more: see --json or --out.")

@@ -1,0 +1,104 @@
+"""A value of a spec that knows its key and line, so that each mistake can name them."""
+
+import difflib
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from distsec.errors import InputError, listing
+from distsec.tables.document import Document
+from distsec.tables.values import parse_number
+
+_LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: Any
+    path: str
+    where: str
+    key: str = ""
+    """As it was written."""
+
+    def wrong(self, problem: str) -> InputError:
+        return InputError(f"{self.where}: {self.path or 'the spec'} {problem}")
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.value, Document)
+
+    def mapping(
+        self, known: Collection[str] | None = None, required: Collection[str] = ()
+    ) -> dict[str, "Entry"]:
+        """A key without a value is a mistake: it is what ``{a: 0,99}`` leaves behind."""
+        if not self.is_mapping:
+            raise self.wrong(f"must be a mapping{f' with {listing(known)}' if known else ''}.")
+        entries = {}
+        for key, spelled in self.value.spelled.items():
+            path = f"{self.path}.{spelled[:_LONGEST_NAME]}".removeprefix(".")
+            entry = entries[key] = Entry(self.value.get(key), path, self.value.where(key), spelled)
+            if entry.value is None and key.isdigit():
+                raise entry.wrong("is a stray number. Inside braces, write numbers without commas.")
+            if known is not None and key not in known:
+                raise entry.wrong(
+                    f"is not a key here.{guess(key, known)} Use {listing(known, 20)}."
+                )
+            if entry.value is None:
+                raise entry.wrong("has no value.")
+        if missing := [key for key in required if key not in entries]:
+            raise self.wrong(f"needs {listing(missing)}.")
+        return entries
+
+    def items(self, most: int | None = None) -> list["Entry"]:
+        """One value is a list of one."""
+        if not isinstance(self.value, list):
+            return [self]
+        if not self.value or len(self.value) > (most or math.inf):
+            raise self.wrong(f"must list from 1 to {most} values." if most else "is empty.")
+        return [Entry(v, f"{self.path}[{n}]", self.where) for n, v in enumerate(self.value, 1)]
+
+    def name(self) -> str:
+        if not isinstance(self.value, str) or not 0 < len(self.value.strip()) <= _LONGEST_NAME:
+            raise self.wrong(f"must be a name of up to {_LONGEST_NAME} characters.")
+        return self.value.strip()
+
+    def number(self, low: float, high: float) -> float:
+        number = (
+            parse_number(self.value.replace("_", ""), None) if isinstance(self.value, str) else None
+        )
+        if number is None or not low <= number <= high:
+            raise self.wrong(f"must be a number from {low:g} to {high:g}{self._given()}.")
+        return number
+
+    def whole(self, low: int, high: int) -> int:
+        number = self.number(-math.inf, math.inf) if self.value else math.nan
+        is_unclear = self.value[-4:-3] == "."  # 1.000 may be a thousand.
+        if not (low <= number <= high and number.is_integer()) or is_unclear:
+            raise self.wrong(f"must be a whole number from {low:,} to {high:,}{self._given()}.")
+        return int(number)
+
+    def chance(self) -> Decimal:
+        """Decimal, so that 1 - 0.999999999 keeps its digits."""
+        text = self.value.strip() if isinstance(self.value, str) else ""
+        number = parse_number(text.removesuffix("%").replace(",", "."), ".")
+        if number is None or not 0 <= number <= (100 if text.endswith("%") else 1):
+            raise self.wrong(f"must be a chance such as 0.995 or 99.5%{self._given()}.")
+        return Decimal(repr(number)) / (100 if text.endswith("%") else 1)
+
+    def flag(self) -> bool:
+        words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+        if (flag := words.get(str(self.value).lower())) is None:
+            raise self.wrong(f"must be true or false{self._given()}.")
+        return flag
+
+    def _given(self) -> str:
+        if not isinstance(self.value, str):
+            return ""
+        marks = ", with no thousands separator" * ("," in self.value or self.value[-4:-3] == ".")
+        return f"{marks}, not {self.value[:40]!r}"
+
+
+def guess(word: str, known: Collection[str]) -> str:
+    return "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(word, known, 1))

@@ -1,0 +1,1 @@
+"""Forecasts of the situation value: series of windows, grids, and rolling-origin evaluation."""

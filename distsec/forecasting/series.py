@@ -1,0 +1,62 @@
+"""The windows of some captures. An empty window has no entry, and so no value.
+
+Shapes: W windows, N origins, T offsets.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+MISSING = -1
+_WINDOW_BITS = 36
+
+
+@dataclass(frozen=True)
+class Series:
+    """In order of capture, then of time."""
+
+    captures: list[str]
+    capture_W: np.ndarray
+    window_W: np.ndarray
+    """Counted from 1970, so that windows of different captures compare."""
+    value_W: np.ndarray
+    counts: Mapping[str, np.ndarray]
+    """Volumes, threat load and the graph's shape."""
+    shares: Mapping[str, np.ndarray]
+    impacts: Mapping[str, float]
+    """Both by class."""
+
+    def near(self, rows_N: np.ndarray, offsets_T: np.ndarray) -> np.ndarray:
+        """The row of the window so far from each, in the same capture, or ``MISSING``."""
+        wanted_NT = self._keys_W[rows_N, None] + offsets_T
+        found_NT = np.searchsorted(self._keys_W, wanted_NT).clip(max=len(self._keys_W) - 1)
+        return np.where(self._keys_W[found_NT] == wanted_NT, found_NT, MISSING)
+
+    def past(self, rows_N: np.ndarray, history: int) -> np.ndarray:
+        """The oldest first, and the origin itself last."""
+        return self.near(rows_N, np.arange(1 - history, 1))
+
+    def future(self, rows_N: np.ndarray, horizon: int, before: float = np.inf) -> np.ndarray:
+        """The values 1 to ``horizon`` windows on. NaN where missing, or not ``before`` a window."""
+        found_NT = self.near(rows_N, np.arange(1, horizon + 1))
+        is_known_NT = (found_NT != MISSING) & (self.window_W[found_NT] < before)
+        return np.where(is_known_NT, self.value_W[found_NT], np.nan)
+
+    def spans(self) -> np.ndarray:
+        """For each row, the windows from its capture's first to it, empty ones included."""
+        return self.window_W - self.window_W[np.searchsorted(self.capture_W, self.capture_W)] + 1
+
+    def origins(self, history: int) -> np.ndarray:
+        """The rows that a forecast can start from."""
+        return np.flatnonzero(self.spans() >= history)
+
+    def latest(self, history: int) -> np.ndarray:
+        """The last row of each capture that is long enough."""
+        last = np.flatnonzero(np.diff(self.capture_W, append=-1))
+        return last[self.spans()[last] >= history]
+
+    @cached_property
+    def _keys_W(self) -> np.ndarray:
+        return (self.capture_W.astype(np.int64) << _WINDOW_BITS) + self.window_W
