@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: install demo test test-cluster test-gpu lint benchmarks benchmarks-train benchmarks-scale benchmarks-mine
+.PHONY: install demo test test-cluster test-gpu lint benchmarks benchmarks-train benchmarks-scale benchmarks-mine benchmarks-forecast
 
 install: .venv/installed
 
@@ -47,6 +47,10 @@ benchmarks-scale: .venv/installed-dev
 benchmarks-mine: .venv/installed-dev
 	$(BIN)/python -m benchmarks.mining $(GRAPHS)
 	$(BIN)/python -m benchmarks.private_mining $(GRAPHS)/NCI1
+
+# make benchmarks-forecast LOGS='path/to/conn.log.labeled ...'
+benchmarks-forecast: .venv/installed-dev
+	$(BIN)/python -m benchmarks.forecasting $(LOGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "distsec needs Python 3.11 or later: make PYTHON=python3.11 ...")'

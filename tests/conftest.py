@@ -11,7 +11,7 @@ from distsec.tables.formats import FEATURES
 from distsec.tables.synthetic import training_flows
 from tests.helpers import CLASSES
 from tests.sensors import connections, written, zeek
-from tests.serving import KEY, NETWORK, serving
+from tests.serving import FIXTURE, KEY, NETWORK, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -95,7 +95,7 @@ def graded(tmp_path_factory):
 def server(run, graded):
     """The command, serving each kind of model with an API key."""
     models = f"flows={run}", f"cities={graded['model']}", f"network={NETWORK}"
-    with serving(*models, key=KEY) as started:
+    with serving(*models, f"next={FIXTURE / 'forecast'}", key=KEY) as started:
         yield started
 
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from distsec.workflows.grade_example import TABLE
-from tests.serving import KEY
+from tests.serving import FIXTURE, KEY
 
 DROP = """([name, text]) => {
   const dataTransfer = new DataTransfer();
@@ -70,3 +70,11 @@ def test_a_dropped_table_gives_a_ranking_in_which_text_stays_text(page):
         f"cities.csv, line 3, column 'I2': '{markup}'"
     )
     assert page.locator("img, table").count() == 0
+
+
+def test_a_forecaster_gives_the_next_windows(page):
+    page.locator("#model").select_option("next")
+    expect(page.locator("#window")).to_be_hidden()
+    page.locator("#file").set_input_files(FIXTURE / "forecast/recent.csv")
+    expect(page.locator(".tiles")).to_contain_text("from the last 16 windows of 5min")
+    expect(page.locator("#result tr")).to_have_count(7)

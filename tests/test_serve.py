@@ -319,3 +319,17 @@ def test_a_server_that_cannot_be_safe_or_right_does_not_start(server, arguments,
         process.terminate()
     assert (process.returncode, stdout) == (2, "")
     assert stderr.startswith("Error: ") and message in stderr
+
+
+def test_a_forecaster_answers_as_the_command_does(server):
+    file, path = FIXTURE / "forecast/recent.csv", "/v1/models/next/forecast"
+    expected = distsec.forecast(file, model=FIXTURE / "forecast")["forecasts"]
+    expected = [each | {"capture": "the request"} for each in expected]
+    flows = pd.read_csv(file)
+    for content in (file.read_bytes(), as_json(flows)):
+        assert server.http.post(path, content=content).json()["forecasts"] == expected
+    both = pd.concat([flows.assign(site=site) for site in "ab"])
+    answer = server.http.post(path, content=as_json(both, by="site")).json()
+    assert [each["capture"] for each in answer["forecasts"]] == ["a"] * 6 + ["b"] * 6
+    short = server.http.post(path, content=as_json(flows[:5]))
+    assert (short.status_code, "Give at least 80min" in short.json()["error"]) == (422, True)

@@ -13,8 +13,8 @@ import numpy as np
 from distsec.dependability.structure import AtLeast, Network, Part, walk
 
 CHUNK = 1 << 16
-_EXAMINED = 2048
-"""Failed samples in which each failed component is mended in turn."""
+_EXAMINED = 4096
+"""Of a chunk's failed samples, the most in which each failed component is mended in turn."""
 _MENDS_AT_ONCE = 1 << 14
 
 
@@ -56,7 +56,7 @@ class Sampling:
             failed = np.flatnonzero(np.unpackbits(~works(self.system, states_CB), count=size))
             failures.append(len(failed))
             if not scenario:
-                examined = failed[: math.ceil(_EXAMINED / self.chunks)]
+                examined = failed[: min(_EXAMINED, int(CHUNK / (1 + 4 * failing_C.sum())) + 1)]
                 mended_C = self._mended(states_CB, examined) * len(failed) / max(len(examined), 1)
         return Counts(np.array(failures), mended_C)
 

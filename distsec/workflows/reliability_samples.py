@@ -7,7 +7,7 @@ import numpy as np
 
 from distsec.cluster.session import RayTasks
 from distsec.cluster.spare import spare_workers
-from distsec.dependability.sampling import Counts, Sampling
+from distsec.dependability.sampling import CHUNK, Counts, Sampling
 from distsec.dependability.structure import Part
 from distsec.workflows.progress import Progress
 from distsec.workflows.reliability_options import ReliabilityOptions
@@ -29,7 +29,7 @@ def count_failures(
 
     def take(part: Counts) -> None:
         counts.append(part)
-        progress.count("Parts", len(counts), len(parts))
+        progress.count("Samples", min(len(counts) * size * CHUNK, options.samples), options.samples)
 
     if not options.address:
         take(sampling.count(parts[0]))
