@@ -235,7 +235,7 @@ def test_headers_cannot_steer_serve(server, flows):
 
 
 def test_models_are_listed_with_their_versions_and_inputs(server, run):
-    cities, flows, network = server.http.get("/v1/models").json()["models"]
+    cities, flows, network, _ = server.http.get("/v1/models").json()["models"]
     manifest = distsec.load(run).manifest
     assert (flows["version"], flows["replicas"]) == (manifest.version, 1)
     assert [column["name"] for column in flows["inputs"]] == manifest.inputs.names
