@@ -14,6 +14,7 @@ from distsec.forecasting.folds import windows_needed
 from distsec.tables.synthetic import periodic_flows
 from distsec.workflows.forecast_flows import Observer
 from distsec.workflows.forecast_options import ForecastOptions
+from distsec.workflows.scoring import Scoring
 from tests.helpers import cli, cli_json, refusal
 from tests.serving import FIXTURE
 
@@ -265,3 +266,59 @@ def test_a_forecaster_of_format_1_gives_its_forecasts():
     assert result["forecaster"] == "rnn"
     for key in ("situation", "low", "high"):
         assert [f[key] for f in result["forecasts"]] == pytest.approx(expected[key], abs=1e-5)
+
+
+def test_labels_of_another_kind_are_refused_not_counted_as_attacks(day, saved, tmp_path):
+    flags = day.drop(columns="attack_cat").assign(label=(day["attack_cat"] != "Normal") * 1)
+    named, flagged = saved(day), saved(flags, "flags.csv")
+    for name, file in (("named", named), ("flagged", flagged)):
+        distsec.forecast(file, out=tmp_path / name, nets="none")
+    calm = saved(flags.assign(label=0), "calm.csv")
+    assert "cannot be matched" in refusal("forecast", calm, "--model", tmp_path / "named")
+    assert "benign traffic 'Normal'" in refusal("forecast", named, "--model", tmp_path / "flagged")
+    assert "cannot be matched" in refusal("forecast", named, flagged, "--out", tmp_path / "x")
+    reversed_ = saved(flags.rename(columns={"label": "is_benign"}), "reversed.csv")
+    assert "benign traffic '1'" in refusal(
+        "forecast", reversed_, "--label", "is_benign", "--model", tmp_path / "flagged"
+    )
+    result = distsec.forecast(calm, model=tmp_path / "flagged")
+    assert {each["level"] for each in result["forecasts"]} == {"low"}
+
+
+def test_a_flood_does_not_make_strays_of_the_later_days(saved, tmp_path):
+    calm = pd.date_range("2026-01-01", periods=864, freq="5min")
+    times = calm.append(calm[[100]].repeat(200_000))
+    flows = pd.DataFrame({"timestamp": times, "label": ["Normal"] * 864 + ["DoS"] * 200_000})
+    result = distsec.forecast(saved(flows), out=tmp_path / "run", nets="none")
+    assert result["windows"] == 864
+    assert result["forecasts"][0]["start"] == "2026-01-04T00:00:00Z"
+
+
+def test_a_forecaster_trained_by_a_column_does_not_merge_captures(day, saved, tmp_path):
+    flows = day.assign(sensor=np.arange(len(day)) % 2)
+    distsec.forecast(saved(flows), out=tmp_path / "run", by="sensor", nets="none")
+    renamed = saved(flows.rename(columns={"sensor": "probe"}), "later.csv")
+    assert "apart by 'sensor'" in refusal("forecast", renamed, "--model", tmp_path / "run")
+    assert len(distsec.forecast(renamed, model=tmp_path / "run", by="probe")["forecasts"]) == 12
+
+
+def test_a_total_is_not_added_to_its_parts(saved):
+    columns = {"bytes": 1000, "bytes_sent": 400, "bytes_received": 600, "label": ["Normal"]}
+    options = ForecastOptions.parse(data=saved(pd.DataFrame(columns | {"time": "2026-01-01"})))
+    assert Observer(options, None).observe(options.reading()).series.counts["bytes"] == [1000]
+
+
+def test_context_does_not_reach_into_another_capture(context_run, conn_log, tmp_path, monkeypatch):
+    (copy := tmp_path / "copy.log").write_bytes(conn_log.read_bytes())
+    scorer, seen, score = distsec.load(context_run["model"]), [], Scoring.score
+    counted = next(name for name in scorer.manifest.inputs.names if name.startswith("host_flows"))
+
+    def watched(scoring, batch):
+        seen.extend(batch.column(counted).to_pylist())
+        return score(scoring, batch)
+
+    monkeypatch.setattr(Scoring, "score", watched)
+    for data in ([conn_log], [conn_log, copy]):
+        options = ForecastOptions.parse(data=data)
+        Observer(options, scorer).observe(options.reading())
+    assert seen == seen[: len(seen) // 3] * 3

@@ -103,7 +103,7 @@ def test_a_spec_as_people_type_it(spec, changes, encoding):
         ("count: 3", "count: 10001", "components.web.count must be a whole number"),
         ("0.8", "{successes: 5}", "components.db2 needs two of"),
         ("0.8", "{successes: 5, trials: 4}", "components.db2 needs at least one trial"),
-        ("0.8", "{successes: 1.000, failures: 4}", "db2.successes must be a whole number"),
+        ("0.8", "{successes: 1.000, failures: 4}", "db2.successes is unclear"),
         ("0.8", "{successes: 5, failures: 1, fuzzy: 1}", "components.db2 needs one of"),
         ("0.8", "{fuzzy: [0.9, 0.8, 1]}", "components.db2.fuzzy must be three rising"),
         ("0.8", "{fuzzy: {centre: 0.99, spread: 0.1}}", "db2.fuzzy must be three rising"),
@@ -125,7 +125,7 @@ def test_a_spec_as_people_type_it(spec, changes, encoding):
             "{network: {from: a, to: b, links: [[a, b, 0,9]]}}",
             "links[1] must be [node",
         ),
-        ("{series: [db1, power]}", "{series: [" * 60 + "db1" + "]}" * 60, "too deep"),
+        ("{series: [db1, power]}", "{series: [" * 60 + "db1" + "]}" * 60, "over 50 deep"),
         (
             "at_least: 2",
             "at_least: 4",
@@ -244,3 +244,49 @@ def test_the_example_follows_the_papers_figures_without_ray_or_torch(tmp_path):
         assert (outage.unstack(axis).diff(axis=1).iloc[:, 1:] < 0).all(axis=None)
     for name in ("outage.svg", "delay.svg", "report.html"):
         assert "<svg" in (tmp_path / "run" / name).read_text()
+
+
+def network(links, more=""):
+    return f"{more}\nsystem:\n  network:\n    from: a\n    to: b\n    links: {links}"
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (network("[[a, b, 0.9], [a, c 0.9], [c, b, 0.9]]"), "a node called 'c 0.9'"),
+        (network("[[a, b], [a, 99%]]"), "a node called '99%'"),
+        (network("[[a, b], [a, c wan]]", "components: {wan: 0.9}"), "[a, b, wan]"),
+        (network("[[a, b, 0.9], [b, a, 0.9]]"), "the other way round"),
+        (network("\n      - [a, b]\n      - [a]"), "line 8: system.network.links[2]"),
+        (
+            "system:\n  parallel:\n"
+            "  - network: {from: u, to: x, links: &m [[u, i, 0.9], [i, x, 0.9], [i, y, 0.9]]}\n"
+            "  - network: {from: u, to: y, links: *m}",
+            "is also a link of system.parallel[1].network",
+        ),
+        ("components: {web: 0.9}\nsystem: {parallel: [web, web]}", "`count: 2`"),
+        ("components: {a: {link: {distance: 1.500}}}\nsystem: a", "write 1500"),
+        ("components: {a: {reliability: 0.9, count: {}}}\nsystem: a", "count must be a number"),
+        ('name: "\\UFFFFFFFF"', "is not YAML"),
+    ],
+)
+def test_a_slip_that_could_be_read_as_another_system_is_refused(spec, text, said):
+    assert said in refusal("reliability", spec(text))
+
+
+def test_odd_but_clear_specs_are_rated(spec, tmp_path):
+    sound = distsec.reliability(spec(network("[[a, b], [a, spur]]")), method="monte-carlo")
+    assert sound["reliability"] == 1
+    assert "lead nowhere: 'spur'" in sound["notes"][0]
+    halved = spec('components: {"x\\ud800": 0.9}\nsystem: "x\\ud800"')
+    assert distsec.reliability(halved, out=tmp_path / "run")["reliability"] == 0.9
+    copies = "components: {a: 0.9, b: {reliability: 0.99999, count: 4}}\n"
+    rated = distsec.reliability(spec(copies + "system: {series: [a, {parallel: b}]}"))
+    assert [each["rank"] for each in rated["components"]] == [1, 2, 2, 2, 2]
+
+
+def test_a_ranking_from_few_samples_is_noted_though_many_failed(spec):
+    text = "components: {a: {reliability: 0.5, count: 400}}\nsystem: {at_least: 200, of: a}"
+    result = distsec.reliability(spec(text), method="monte-carlo", samples=20_000)
+    assert result["failed_samples"] > 9000
+    assert "too few to rank" in result["notes"][0]

@@ -253,7 +253,7 @@ def test_every_example_in_the_openapi_file_works(server):
             answer(server, path, json.dumps(bodies["application/json"]["example"]), **params)
             answer(server, path, bodies["text/csv"]["example"], **params)
             tried += 1
-    assert tried == 5
+    assert tried == 6
 
 
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, tmp_path):
@@ -269,7 +269,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, t
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0 and "Tested: 11" in done.stdout, done.stdout[-5000:] + done.stderr
+    assert done.returncode == 0 and "Tested: 13" in done.stdout, done.stdout[-5000:] + done.stderr
 
 
 def test_metrics_count_rows_and_show_the_latest_situation(server, flows):

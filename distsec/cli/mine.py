@@ -67,7 +67,7 @@ def show(result: Result) -> None:
         )
         rows = [
             [f"{p['support']:,}{error}"]
-            + ([_star(p)] if unit == "host" else [" ".join(p["vertices"]), _edges(p)])
+            + ([_star(p)] if unit == "host" else [" ".join(p["vertices"]), edge_list(p)])
             for p in patterns[:_SHOWN]
         ]
         table(["Support", *header], rows, text=[1, 2])
@@ -88,5 +88,5 @@ def _star(pattern: Result) -> str:
     return ", ".join(f"{labels[peer]} ({' '.join(used)})" for peer, used in peers.items())
 
 
-def _edges(pattern: Result) -> str:
+def edge_list(pattern: Result) -> str:
     return " ".join(f"{one}-{another}:{label}" for one, another, label in pattern["edges"])

@@ -6,6 +6,7 @@ import distsec
 from distsec.cli import flags
 from distsec.cli.console import Result, run, say, table
 from distsec.cli.flags import option
+from distsec.cli.mine import edge_list
 from distsec.cli.progress import with_progress
 from distsec.dependability.spelling import nines
 
@@ -41,12 +42,13 @@ def show(result: Result) -> None:
     if "patterns" in result:
         rows = [
             [
-                *(" ".join(p["vertices"]), f"{p['support']:,}"),
+                *(" ".join(p["vertices"]), edge_list(p), f"{p['support']:,}"),
                 *(nines(p["reliability"]), nines(p["lower_bound"]), p["weakest"]),
             ]
             for p in result["patterns"]
         ]
-        _cut(["Pattern", "Support", "Reliability", "At least", "Weakest label"], rows, (0, 4))
+        header = ["Vertices", "Edges", "Support", "Reliability", "At least", "Weakest label"]
+        _cut(header, rows, (0, 1, 5))
     for study, key, name in (("outage", "outage", "Outage"), ("delay", "delay_ms", "Delay in ms")):
         if values := [point[key] for point in result.get(study, ())]:
             where = (

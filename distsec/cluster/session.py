@@ -116,9 +116,11 @@ class RayTasks:
             raise getattr(error, "cause", error) from None
 
     def cancel(self, handles: Sequence[Any]) -> None:
+        """Only the unfinished: Ray aborts the driver if a cancel overtakes a task's reply."""
         import ray
 
-        for handle in handles:
+        _, unfinished = ray.wait(list(handles), num_returns=len(handles) or 1, timeout=0)
+        for handle in unfinished:
             ray.cancel(handle)
 
 

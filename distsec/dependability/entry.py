@@ -2,16 +2,18 @@
 
 import difflib
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from distsec.errors import InputError, listing
-from distsec.tables.document import Document
+from distsec.tables.document import Document, Items
 from distsec.tables.values import parse_number
 
 _LONGEST_NAME = 200
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,14 @@ class Entry:
 
     def items(self, most: int | None = None) -> list["Entry"]:
         """One value is a list of one."""
-        if not isinstance(self.value, list):
+        if not isinstance(self.value, Items):
             return [self]
         if not self.value or len(self.value) > (most or math.inf):
             raise self.wrong(f"must list from 1 to {most} values." if most else "is empty.")
-        return [Entry(v, f"{self.path}[{n}]", self.where) for n, v in enumerate(self.value, 1)]
+        return [
+            Entry(item, f"{self.path}[{n + 1}]", self.value.where(n))
+            for n, item in enumerate(self.value)
+        ]
 
     def name(self) -> str:
         if not isinstance(self.value, str) or not 0 < len(self.value.strip()) <= _LONGEST_NAME:
@@ -69,13 +74,18 @@ class Entry:
             parse_number(self.value.replace("_", ""), None) if isinstance(self.value, str) else None
         )
         if number is None or not low <= number <= high:
-            raise self.wrong(f"must be a number from {low:g} to {high:g}{self._given()}.")
+            bounds = f" from {low:g} to {high:g}" * math.isfinite(low)
+            raise self.wrong(f"must be a number{bounds}{self._given()}.")
+        if _MAYBE_THOUSANDS.fullmatch(self.value.strip()) and low <= 1000 * number <= high:
+            raise self.wrong(
+                f"is unclear: for {self.value.strip()}, write {1000 * number:.0f} with no "
+                f"thousands separator, or {number:.4f}."
+            )
         return number
 
     def whole(self, low: int, high: int) -> int:
-        number = self.number(-math.inf, math.inf) if self.value else math.nan
-        is_unclear = self.value[-4:-3] == "."  # 1.000 may be a thousand.
-        if not (low <= number <= high and number.is_integer()) or is_unclear:
+        number = self.number(-math.inf, math.inf)
+        if not (low <= number <= high and number.is_integer()):
             raise self.wrong(f"must be a whole number from {low:,} to {high:,}{self._given()}.")
         return int(number)
 

@@ -63,5 +63,16 @@ def rate_patterns(
     ]
 
 
+def unused_labels(patterns: Sequence[Mapping[str, Any]], entry: Entry) -> list[str]:
+    """A note, since "*" takes over in silence from a label that is mistyped."""
+    given, unused = entry.mapping(), list[str]()
+    for side in sorted(given.keys() & {"vertices", "edges"}):
+        found = {name_key(label) for pattern in patterns for label in _labels(pattern, side)}
+        unused += [
+            e.key for key, e in given[side].mapping().items() if key not in {_OTHERS, *found}
+        ]
+    return [f"No pattern has the label {listing(unused)}."] if unused else []
+
+
 def _labels(pattern: Mapping[str, Any], side: str) -> Labels:
     return tuple(sorted(pattern[side] if side == "vertices" else (e[2] for e in pattern[side])))

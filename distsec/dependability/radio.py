@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.signal import lfilter
-from scipy.special import gammainc
+from scipy.special import gammainc, gammaincc
 
-_CELLS = 200
+_CELLS, _DENSE = 200, 30
 MOST_RANGES = 1000
 """In the distance of a delay."""
 
@@ -50,6 +50,9 @@ def attempts(distance: float, reach: float, density: float) -> float:
     """
     if distance <= reach:
         return 1.0
+    if density * reach > _DENSE:  # No slot is lost, so n hops fall short of n reaches by a gamma.
+        hops = np.arange(1, 2 * distance / reach + 2)
+        return float(2 + gammaincc(hops, density * ((hops + 1) * reach - distance).clip(0)).sum())
     beyond = np.exp(-density * reach * np.linspace(1, 0, _CELLS + 1))
     steps = np.zeros(2 * _CELLS)  # In half cells, so that a step lies in the middle of its cell.
     steps[0], steps[1::2] = -math.expm1(-density * reach), -np.diff(beyond)

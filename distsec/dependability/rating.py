@@ -54,7 +54,7 @@ def rate_by_sampling(
     worst = (
         [each_at_worst(system.parts, risk * (1 - _SAMPLING_SHARE))] if system.has(Record) else []
     )
-    failures, mended = count(np.array([*scenarios, *worst]))
+    failures, mended, seen = count(np.array([*scenarios, *worst]))
     birnbaum = [
         float(n / samples / part.failing) if part.failing and failures[0] else None
         for n, part in zip(mended, system.parts, strict=True)
@@ -64,6 +64,7 @@ def rate_by_sampling(
     rating |= {
         "samples": samples,
         "failed_samples": failed,
+        "ranking_samples": int(seen.max()),
         "interval": [
             1 - at_most(failed, samples, risk / 2),
             at_most(samples - failed, samples, risk / 2),
@@ -83,8 +84,12 @@ def _rating(
         min((b or 0) * p.failing, failure) for b, p in zip(birnbaum, system.parts, strict=True)
     ]
 
+    steepest = max((b or 0 for b in birnbaum), default=0) or 1
+
     def place(n: int) -> tuple[float, ...]:
-        return tuple(-float(f"{value:.9e}") for value in (gains[n], birnbaum[n] or 0))
+        """Rounded, since a slope is a difference and its last digits are noise."""
+        shares = gains[n] / (failure or 1), (birnbaum[n] or 0) / steepest
+        return tuple(-round(share, 11) for share in shares)
 
     components: list[dict[str, Any]] = []
     order = sorted(range(len(gains)), key=place)

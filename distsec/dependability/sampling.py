@@ -5,6 +5,7 @@ Shapes: C components, S scenarios, B bytes of samples, F failed samples.
 
 import math
 from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +23,12 @@ class Counts(NamedTuple):
     failures_S: np.ndarray
     mended_C: np.ndarray
     """How many failures of the first scenario mending one component would have averted."""
+    seen_C: np.ndarray
+    """The same among the samples that were examined, from which that is scaled up."""
+
+
+def total(counts: Iterable[Counts]) -> Counts:
+    return Counts(*(np.sum(each, axis=0) for each in zip(*counts, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -38,8 +45,7 @@ class Sampling:
         return math.ceil(self.samples / CHUNK)
 
     def count(self, chunks: range) -> Counts:
-        failures, mended = zip(*map(self._chunk, chunks), strict=True)
-        return Counts(np.sum(failures, axis=0), np.sum(mended, axis=0))
+        return total(map(self._chunk, chunks))
 
     def _chunk(self, number: int) -> Counts:
         """All scenarios share their draws, so that a better one never fails more often."""
@@ -57,8 +63,8 @@ class Sampling:
             failures.append(len(failed))
             if not scenario:
                 examined = failed[: min(_EXAMINED, int(CHUNK / (1 + 4 * failing_C.sum())) + 1)]
-                mended_C = self._mended(states_CB, examined) * len(failed) / max(len(examined), 1)
-        return Counts(np.array(failures), mended_C)
+                seen_C = self._mended(states_CB, examined)
+        return Counts(np.array(failures), seen_C * failures[0] / max(len(examined), 1), seen_C)
 
     def _mended(self, states_CB: np.ndarray, samples_F: np.ndarray) -> np.ndarray:
         states_CF = states_CB[:, samples_F >> 3] >> (7 - samples_F & 7).astype(np.uint8) & 1

@@ -1,5 +1,6 @@
 """Reads the components, structures and system of a spec."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -15,6 +16,7 @@ from distsec.tables.batch import name_key
 from distsec.tables.values import parse_number
 
 MOST_COMPONENTS, DEEPEST, _MOST_USES = 10_000, 50, 100_000
+_CHANCE = re.compile(r"0?[.,]\d+|[\d.,]*%")
 _KINDS = ("series", "parallel", "at_least", "network")
 
 
@@ -40,6 +42,7 @@ class SystemReader:
         self._depths: dict[Part, int] = {}
         self._open: list[str] = []
         self._uses = 0
+        self._inline: dict[frozenset[str], tuple[list[str], Entry]] = {}
 
     def system(self, entry: Entry) -> System:
         structure = self._one(entry)
@@ -129,10 +132,10 @@ class SystemReader:
     def _at_least(self, kind: str, given: Mapping[str, Entry]) -> AtLeast:
         listed = given.get("of") or given[kind]
         parts = tuple(part for item in listed.items() for part in self._several(item))
-        if kind != "at_least":
-            return AtLeast(len(parts) if kind == "series" else 1, parts)
         if len(set(parts)) < len(parts):
             raise listed.wrong("names a part twice. For two like it, give it `count: 2`.")
+        if kind != "at_least":
+            return AtLeast(len(parts) if kind == "series" else 1, parts)
         return AtLeast(given[kind].whole(1, len(parts)), parts)
 
     def _network(self, entry: Entry) -> Network:
@@ -150,12 +153,30 @@ class SystemReader:
                 spelled.setdefault(end, written)
             names[name := f"{one.name()}–{another.name()}"] += 1
             name += f" ({names[name]})" * (names[name] > 1)
-            links.append(Link(ends[0], ends[1], self._link(own[0], name) if own else None))
+            part: Part | None = None
+            if own and self._is_inline(own[0]):
+                self._claim(ends, entry, item)
+                part = self._new(name, self._parts.evidence(own[0]), own[0])
+            elif own:
+                part = self._one(own[0])
+            links.append(Link(ends[0], ends[1], part))
         source, target = (name_key(given[key].name()) for key in keys[:2])
         for key, node in zip(keys, (source, target), strict=False):
             if node not in spelled:
                 raise given[key].wrong(f"names a node that no link has.{guess(node, spelled)}")
-        if source == target or not nx.has_path(nx.Graph([k[:2] for k in links]), source, target):
+        graph = nx.Graph([link[:2] for link in links])
+        dead = [
+            spelled[n] for n, degree in graph.degree if degree == 1 and n not in (source, target)
+        ]
+        for stub in dead:
+            *before, last = stub.name().split()
+            if _CHANCE.fullmatch(last) or (before and name_key(last) in self._copies):
+                raise stub.wrong(
+                    f"makes a node called {stub.name()!r}. Write a link as [a, b, {last}]."
+                )
+        if dead:
+            self.notes.append(f"These nodes lead nowhere: {listing(e.name() for e in dead)}.")
+        if source == target or not nx.has_path(graph, source, target):
             raise entry.wrong("needs links that join `from` to another node, `to`.")
         named = self._components.keys() | self._structures.keys() | self._copies.keys()
         nodes = {key: self._one(end) for key, end in spelled.items() if key in named}
@@ -165,16 +186,26 @@ class SystemReader:
             self.notes.append(f"These nodes are no components, and never fail: {listing(sound)}.")
         return Network(source, target, tuple(links), nodes)
 
-    def _link(self, entry: Entry, name: str) -> Part:
-        if entry.is_mapping:
-            is_inline = not entry.mapping().keys() & _KINDS
-        else:
-            word = entry.name()
-            is_number = parse_number(word.removesuffix("%").replace(",", "."), ".") is not None
-            is_inline = is_number and name_key(word) not in self._components
-        return (
-            self._new(name, self._parts.evidence(entry), entry) if is_inline else self._one(entry)
-        )
+    def _is_inline(self, link: Entry) -> bool:
+        if link.is_mapping:
+            return not link.mapping().keys() & _KINDS
+        word = link.name()
+        is_number = parse_number(word.removesuffix("%").replace(",", "."), ".") is not None
+        return is_number and name_key(word) not in self._components
+
+    def _claim(self, ends: list[str], network: Entry, link: Entry) -> None:
+        """A link without a name that comes again may be the same one or another like it."""
+        first_ends, first_network = self._inline.setdefault(frozenset(ends), (ends, network))
+        if first_network is not network:
+            raise link.wrong(
+                f"is also a link of {first_network.path}. Define it under components and use its "
+                "name: one name if it is the same link, two if not."
+            )
+        if first_ends != ends:
+            raise link.wrong(
+                "is there the other way round too, and a link goes both ways. Remove one or, for "
+                "two cables, write both in the same direction."
+            )
 
 
 def _require_shallow(depth: int, entry: Entry) -> None:

@@ -1,6 +1,7 @@
 """Matplotlib figures in one style, as inline SVG."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 INK, BLUE = "#26303b", "#2563b0"
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _STYLE: Any = {
     "svg.fonttype": "none",  # Text stays text, in the browser's fonts.
     "text.parse_math": False,  # A $ in a class name is a $.
@@ -35,4 +37,5 @@ def to_svg(figure: Figure) -> Markup:
     figure.savefig(
         text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
     )
-    return Markup(text.getvalue()[text.getvalue().index("<svg") :])  # Matplotlib escapes its text.
+    svg = _NOT_XML.sub("\ufffd", text.getvalue())
+    return Markup(svg[svg.index("<svg") :])  # Matplotlib escapes its text.

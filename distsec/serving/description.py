@@ -41,6 +41,8 @@ def _of_forecaster(model: Any) -> dict[str, Any]:
         model
     )
     flow |= {} if model.scorer else {model.manifest.label: model.manifest.classes[0]}
+    if by := own.columns.get("by"):
+        flow.setdefault(by, "example")
     first = _EXAMPLE_SECONDS // window.size
     rows = [{"ts": window.start(first + n), **flow} for n in (0, own.frame.history - 1)]
     return {

@@ -128,7 +128,10 @@ def main_stretch(windows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     stray = min(max(_STRAY * passed[-1], 1), (passed[-1] - 1) // 4)
     first, last = starts[np.searchsorted(passed, [stray + 1, passed[-1] - stray])]
     reach = max(5 * (last - first), _UNITS["d"])
-    return [w for w, at in zip(windows, starts, strict=True) if first - reach <= at <= last + reach]
+    # Only a gap sets flows apart: a flood may hold nearly all those of a long capture.
+    runs = np.cumsum(np.diff(starts, prepend=starts[0]) > reach)
+    main = runs[np.searchsorted(starts, first)]
+    return [window for window, run in zip(windows, runs, strict=True) if run == main]
 
 
 def _top_sources(

@@ -35,7 +35,7 @@ class Context:
         needs = (self.host, self.peer, self.port, self.state)
         return {f"host_{FEATURES[j]}_{self.span}": j for j, need in enumerate(needs) if need}
 
-    def facts(self, batch: Batch) -> np.ndarray:
+    def facts(self, batch: Batch, capture: np.ndarray | None = None) -> np.ndarray:
         facts = np.zeros(len(batch), FACTS)
         facts["time"] = self.times(batch)
         for fact, name in (("host", self.host), ("peer", self.peer), ("port", self.port)):
@@ -43,6 +43,8 @@ class Context:
                 cells = words(batch, name)
                 distinct = np.array([word.lower() for word in cells.distinct], dtype=object)
                 facts[fact] = np.where(distinct == "", 0, pd.util.hash_array(distinct))[cells.index]
+        if capture is not None:
+            facts["host"] ^= capture.astype(np.uint64) * (facts["host"] != 0)
         if self.state:
             cells = words(batch, self.state)
             facts["failed"] = np.array([w.lower() in _FAILED for w in cells.distinct])[cells.index]

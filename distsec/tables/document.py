@@ -29,6 +29,15 @@ class Document(dict[str, Any]):
         return f"{self.origin}, line {self.lines[key]}" if self.lines.get(key) else self.origin
 
 
+class Items(list[Any]):
+    def __init__(self, values: list[Any], origin: str, lines: list[int]) -> None:
+        super().__init__(values)
+        self._origin, self._lines = origin, lines
+
+    def where(self, index: int) -> str:
+        return f"{self._origin}, line {self._lines[index]}"
+
+
 def read_document(file: Location, kind: str, example: str, deepest: int = _DEEPEST) -> Document:
     if file.size() > MAX_BYTES:
         raise TooLarge(f"{file} is over the limit of {MAX_BYTES >> 20} MiB for a {kind}.")
@@ -42,7 +51,7 @@ def read_document(file: Location, kind: str, example: str, deepest: int = _DEEPE
 def parse(text: str, origin: str, deepest: int = _DEEPEST) -> Any:
     try:
         root = yaml.compose(text.replace("\xa0", " ").expandtabs(), yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError) as error:
         # Without the line's text, which may hold a secret.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "not text")
         where = f"{origin}, line {mark.line + 1}" if mark else origin
@@ -61,22 +70,27 @@ class _Plain:
         if self._values > _MOST_VALUES or depth < 0:
             raise TooLarge(f"{self._origin} holds too many values, or nests them too deep.")
         if isinstance(node, yaml.ScalarNode):
-            return None if node.tag.endswith(":null") else node.value
+            return None if node.tag.endswith(":null") else self._text(node)
         if isinstance(node, yaml.SequenceNode):
-            return [self.of(item, depth - 1) for item in node.value]
+            lines = [item.start_mark.line + 1 for item in node.value]
+            return Items([self.of(item, depth - 1) for item in node.value], self._origin, lines)
         document = Document(self._origin)
         for name, value in node.value:
             if not isinstance(name, yaml.ScalarNode):
                 raise InputError(
                     f"{self._origin}, line {name.start_mark.line + 1}: a key must be a name."
                 )
-            key, line = name_key(name.value.removeprefix("--")), name.start_mark.line + 1
+            key, line = name_key(self._text(name).removeprefix("--")), name.start_mark.line + 1
             if key in document.lines:
                 raise InputError(
                     f"{self._origin} has {key} on lines {document.lines[key]} and {line}. "
                     "Remove one."
                 )
-            document.lines[key], document.spelled[key] = line, name.value.strip()
+            document.lines[key], document.spelled[key] = line, self._text(name).strip()
             if (plain := self.of(value, depth - 1)) is not None:
                 document[key] = plain
         return self._documents.setdefault(id(node), document)
+
+    def _text(self, node: yaml.ScalarNode) -> str:
+        """YAML's escapes may give the two halves of a character, as JSON's do, or a lone half."""
+        return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")

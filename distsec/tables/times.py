@@ -25,6 +25,7 @@ _MONTH_NAME = re.compile(
     re.IGNORECASE,
 )
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
+_WITHOUT = "`assess --window 1000` and `tune --split rows` do without times."
 _LATEST = np.datetime64("2200-01-01", "us").astype(np.int64)
 
 
@@ -66,7 +67,7 @@ class TimeReader:
         if not batch.find(self.name):
             raise InputError(
                 f"{batch.origin} has no time column {self.name!r}, as the first file has. Give it "
-                "one, or do without times (--window 1000, --split rows)."
+                f"one. {_WITHOUT}"
             )
         column = batch.column(self.name)
         if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
@@ -83,8 +84,8 @@ class TimeReader:
             row = int(bad.argmax())
             raise InputError(
                 f"{batch.cell(row, self.name)}: {str(column[row].as_py() or '')[:60]!r} is not "
-                "a date and time. Write it like 2024-03-09 14:05:00, see --time and "
-                "--date-order, or do without times (--window 1000, --split rows)."
+                "a date and time. Write it like 2024-03-09 14:05:00, or see --time and "
+                f"--date-order. {_WITHOUT}"
             )
         return micros.astype(np.int64)
 

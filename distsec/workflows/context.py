@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from distsec.errors import InputError, listing
@@ -19,6 +20,8 @@ from distsec.workflows.options import ContextOptions, FlowOptions, PathLike
 from distsec.workflows.output import output_file
 
 Read = Callable[[], Iterator[Batch]]
+Apart = Callable[[Batch], np.ndarray]
+"""Numbers each flow's capture. An address is another host in each."""
 _STATES = ("flow_state", "conn_state", "state")
 
 
@@ -71,18 +74,18 @@ def missing_span(inputs: Schema, first: Batch) -> str | None:
     return spans.pop() if len(spans) == 1 else None
 
 
-def for_model(inputs: Schema, options: FlowOptions, read: Read) -> Read:
+def for_model(inputs: Schema, options: FlowOptions, read: Read, apart: Apart | None = None) -> Read:
     """``read`` itself, unless the model needs context features that the files lack."""
     first = next(read())
     if span := missing_span(inputs, first):
-        return with_context(find_context(span, options, first, read), read)
+        return with_context(find_context(span, options, first, read), read, apart)
     inputs.require_columns(first)
     return read
 
 
-def with_context(stage: Context, read: Read) -> Read:
+def with_context(stage: Context, read: Read, apart: Apart | None = None) -> Read:
     """Reads all the flows once now, and keeps only their features."""
-    features = stage.features([stage.facts(batch) for batch in read()])
+    features = stage.features([stage.facts(batch, apart and apart(batch)) for batch in read()])
 
     def read_again() -> Iterator[Batch]:
         done, origins = 0, []

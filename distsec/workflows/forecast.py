@@ -13,7 +13,6 @@ from distsec.models.folder import model_folder
 from distsec.runs.folder import RunFolder, fingerprints
 from distsec.storage import Location
 from distsec.tables.write import write_tables
-from distsec.workflows.context import for_model
 from distsec.workflows.forecast_contest import folds_for, hold_contest
 from distsec.workflows.forecast_flows import Observer
 from distsec.workflows.forecast_model import ForecastModel
@@ -55,9 +54,8 @@ def _train(
 ) -> dict[str, Any]:
     began, reading = time.monotonic(), options.reading()
     progress.stage("Reading")
-    read = for_model(scorer.manifest.inputs, options, reading) if scorer else reading
     with threadpool_limits(1):  # As in an endpoint: BLAS rounds by its number of threads.
-        observed = Observer(options, scorer).observe(read)
+        observed = Observer(options, scorer).observe(reading)
     folds, series = folds_for(observed.series, options), observed.series
     with folder.claimed():
         folder.check(overwrite=options.overwrite)  # Another run may have come while this one read.

@@ -45,13 +45,14 @@ def folds_for(series: Series, options: ForecastOptions) -> list[Fold]:
     try:
         return plan_folds(series, options.history, options.horizon, options.folds)
     except TooLittleHistory as lack:
+        needed = windows_needed(options.history, options.horizon)
         if lack.ahead:
             raise InputError(
                 f"Too few windows of {window} have flows both then and {lack.ahead} later: "
-                f"training, validation and test each need {FEWEST_ERRORS} such pairs. Give a "
-                "longer capture, or change --window so that fewer are empty."
+                f"training, validation and test each need {FEWEST_ERRORS} such pairs. A capture "
+                f"of {window.times(needed)} without gaps has them. Give a longer one or, if many "
+                "windows are empty, change --window."
             ) from None
-        needed = windows_needed(options.history, options.horizon)
         raise InputError(
             f"Too little history: {len(series.value_W):,} windows of {window} have flows. With "
             f"--history {options.history} and --horizon {options.horizon} it takes {needed} "
@@ -95,6 +96,7 @@ def hold_contest(
             "margins": backtest.margins(winner, with_test=True),
             "scale": observed.scale,
             "blank_class": options.blank_class,
+            "date_order": options.date_order,
             "columns": {key: name for key in NAMED_COLUMNS if (name := getattr(options, key))},
             "scorer": scorer and scorer.manifest,
         }

@@ -19,7 +19,7 @@ from distsec.tables.batch import Batch
 from distsec.tables.labels import MAX_CLASSES, benign_of, read_classes
 from distsec.tables.times import TimeReader
 from distsec.tables.values import words
-from distsec.workflows.context import Read
+from distsec.workflows.context import Read, for_model
 from distsec.workflows.forecast_measures import Measures
 from distsec.workflows.forecast_options import ForecastOptions
 from distsec.workflows.judging import (
@@ -34,6 +34,7 @@ from distsec.workflows.situation_model import SituationModel
 
 MAX_WINDOWS = 200_000
 _JOINED = "all files"
+_FLAGS = (("true", "false"), ("yes", "no"))
 
 
 class Observed(NamedTuple):
@@ -55,19 +56,28 @@ class Observer:
     scale: Scale | None = None
     label: str = ""
     most_windows: int = MAX_WINDOWS
+    _styles: dict[str, set[str]] = field(default_factory=dict)
+    """How each file writes its classes."""
 
     def observe(self, read: Read) -> Observed:
         window, tally, measures = Window.parse(self.options.window), Tally(), Measures(self.options)
         scoring = self.scorer and Scoring(self.scorer)
         captures, clocks = dict[str, int](), dict[str, TimeReader]()
         seen, rows, unlabelled = set[int](), 0, 0
+
+        def numbered(batch: Batch) -> np.ndarray:
+            names = self._captures(batch)
+            codes = [captures.setdefault(name, len(captures)) for name in names.categories]
+            return np.array(codes, np.int64)[names.codes]
+
+        if self.scorer:
+            read = for_model(self.scorer.manifest.inputs, self.options, read, numbered)
+        elif self.scale:
+            self._styles["the forecaster"] = set(map(_style, self.classes))
         for batch in read():
             if batch.origin not in clocks:
                 clocks[batch.origin] = clock(self.options, batch, read, "`forecast`")
-            windows = window.of(clocks[batch.origin](batch))
-            names = self._captures(batch)
-            codes = [captures.setdefault(name, len(captures)) for name in names.categories]
-            capture = np.array(codes, np.int64)[names.codes]
+            windows, capture = window.of(clocks[batch.origin](batch)), numbered(batch)
             seen.update(np.unique(capture << 36 | windows).tolist())
             if len(seen) > self.most_windows:
                 raise TooLarge(
@@ -121,12 +131,30 @@ class Observer:
                 mend = "Or train a forecaster that scores flows, with --model SITUATION_MODEL."
                 raise InputError(f"{error} {mend}") from None
         self.label = self.label or column
-        self.classes, y = read_classes([batch], column, self.classes, self.options.blank_class)
+        known = self.classes
+        self.classes, y = read_classes([batch], column, known, self.options.blank_class)
+        if found := [self.classes[k] for k in np.unique(y[y >= 0])]:
+            self._styles.setdefault(batch.origin, set()).update(map(_style, found))
+        if self.scale and self.scale.benign:
+            # A flag means the opposite in a column such as is_benign.
+            learned, own = (benign_of(self.classes, name) for name in (self.label, column))
+            if own != learned or (own and own not in known):
+                raise InputError(
+                    f"Column {column!r} of {batch.origin} calls benign traffic {own!r}, and the "
+                    f"forecaster calls it {self.scale.benign!r}. Relabel the flows, or see --label."
+                )
         if len(self.classes) > 2 * MAX_CLASSES:
             raise TooLarge(f"Column {column!r} has over {2 * MAX_CLASSES} classes. See --label.")
         return y
 
     def _scale(self, classes: Sequence[str], origin: str, unlabelled: int) -> Scale:
+        if self._styles and not set.intersection(*self._styles.values()):
+            ways = {" and ".join(sorted(styles)): name for name, styles in self._styles.items()}
+            raise InputError(
+                "The classes are written in ways that cannot be matched: "
+                + "; ".join(f"{name} has {way}" for way, name in ways.items())
+                + ". Relabel the flows alike, or name another column with --label."
+            )
         if self.scale:
             if new := [name for name in classes if name not in (self.scale.given or classes)]:
                 raise InputError(
@@ -138,6 +166,12 @@ class Observer:
             return chosen_scale(self.options, classes, self.scorer.scale)
         require_benign_beside_blanks(self.options, classes, self.label, origin, unlabelled)
         return chosen_scale(self.options, classes, Scale(benign=benign_of(classes, self.label)))
+
+
+def _style(name: str) -> str:
+    if name.lstrip("-").isdigit():
+        return "numbers"
+    return next((" or ".join(flags) for flags in _FLAGS if name.lower() in flags), "names")
 
 
 def _without_late_strays(windows: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[str]]:

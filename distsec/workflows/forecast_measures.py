@@ -25,6 +25,7 @@ _VOLUMES = {
     ),
     "packets": re.compile(rf"{_SIDE}(packets?|pkts){_WAY}|[io]pkt"),
 }
+_TOTAL = re.compile(r"((total|tot|num)_?)?(bytes|octets|packets|pkts)(_total)?")
 GRAPH = "hosts"
 _LARGEST = 1e15
 _KEYS = ["capture", "window"]
@@ -45,10 +46,11 @@ class Measures:
         found, where = self._found[batch.origin], {"capture": capture, "window": window}
         sums = pd.DataFrame(where | dict.fromkeys(_VOLUMES, 0.0) | {"flows": 1})
         for volume, pattern in _VOLUMES.items():
-            for name in FEATURES if batch.format and batch.format.is_sensor else batch.names:
-                if pattern.fullmatch(plain_name(name)) and name in batch.names:
-                    sums[volume] += np.nan_to_num(numbers(batch, name)).clip(0, _LARGEST)
-                    found.add(volume)
+            offered = FEATURES if batch.format and batch.format.is_sensor else batch.names
+            names = [n for n in offered if pattern.fullmatch(plain_name(n)) and n in batch.names]
+            for name in [n for n in names if _TOTAL.fullmatch(plain_name(n))][:1] or names:
+                sums[volume] += np.nan_to_num(numbers(batch, name)).clip(0, _LARGEST)
+                found.add(volume)
         _collect(self._sums, sums.groupby(_KEYS, as_index=False).sum(), _KEYS)
         named = self._options.destination
         peer = batch.resolve(named, "--destination") if named else find_peer_column(batch)

@@ -17,7 +17,8 @@ from distsec.models.folder import Array, Manifest, Stored, write_model
 from distsec.situation.scale import LEVELS, Scale
 from distsec.situation.windows import Window
 from distsec.storage import Location
-from distsec.workflows.context import Read, for_model
+from distsec.tables.times import DateOrder
+from distsec.workflows.context import Read
 from distsec.workflows.forecast_flows import MAX_WINDOWS, Observed, Observer
 from distsec.workflows.forecast_measures import GRAPH
 from distsec.workflows.forecast_options import ForecastOptions
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from distsec.deep.classifier import Network
 
 NAMED_COLUMNS = ("time", "source", "destination", "by")
+_UNLESS_GIVEN = ("blank_class", "date_order")
 _SCORER = "scorer-"
 _NOT_PRIVATE = "Not private: windows overlap and share flows, so no guarantee for a row holds."
 
@@ -40,6 +42,7 @@ class Settings(Stored):
     """The half-width of the interval at each horizon."""
     scale: Scale
     blank_class: str | None
+    date_order: DateOrder | None = None
     columns: dict[str, str]
     """Those that training was told of, by option."""
     scorer: Manifest | None
@@ -59,8 +62,13 @@ class ForecastModel:
         own, first = self.settings, next(read())
         usual = {key: name for key, name in own.columns.items() if first.find(name)}
         usual = {key: getattr(options, key) or name for key, name in usual.items()}
-        settled = {"window": own.window, "blank_class": options.blank_class or own.blank_class}
-        options = options.model_copy(update=usual | settled)
+        usual |= {key: getattr(options, key) or getattr(own, key) for key in _UNLESS_GIVEN}
+        options = options.model_copy(update=usual | {"window": own.window})
+        if "by" in own.columns and not options.by:
+            raise InputError(
+                f"The forecaster tells captures apart by {own.columns['by']!r}, and {first.origin} "
+                "has no such column. Add it, or name another with --by."
+            )
         observer = Observer(
             options,
             self.scorer,
@@ -69,7 +77,6 @@ class ForecastModel:
             self.manifest.label,
             most_windows,
         )
-        read = for_model(self.manifest.inputs, options, read) if self.scorer else read
         observed = observer.observe(read)
         for kind, file in observed.lacking.items():
             if self.network and (SHAPE[0] if kind == GRAPH else kind) in own.frame.counts:

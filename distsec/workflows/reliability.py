@@ -9,7 +9,7 @@ from distsec.dependability.diagram import TooTangled
 from distsec.dependability.entry import Entry
 from distsec.dependability.evidence import Record
 from distsec.dependability.exact import Exact
-from distsec.dependability.patterns import rate_patterns
+from distsec.dependability.patterns import rate_patterns, unused_labels
 from distsec.dependability.rating import System, rate_by_sampling, rate_exactly
 from distsec.dependability.spec_parts import Parts
 from distsec.dependability.spec_system import DEEPEST, SystemReader
@@ -52,7 +52,7 @@ def reliability(
 
 def _rated(options: ReliabilityOptions, progress: Progress) -> dict[str, Any]:
     file = Location.of_file(options.spec)
-    document = read_document(file, "reliability spec", "system: ...", 2 * DEEPEST + 4)
+    document = read_document(file, "reliability spec", "system: ...", 4 * DEEPEST + 4)
     spec = Entry(document, "", str(file)).mapping(_KEYS)
     if not spec.keys() & _ASKED:
         raise InputError(f"{file} asks for nothing. It needs one of {listing(_ASKED)}.")
@@ -72,19 +72,21 @@ def _rated(options: ReliabilityOptions, progress: Progress) -> dict[str, Any]:
         result["outage"] = outage_study(spec["outage"], parts.radio)
     if "delay" in spec:
         result["delay"] = delay_study(spec["delay"], reader.evidence)
+    notes = []
     if options.patterns:
         mined = patterns_file(Location.of(options.patterns))
         patterns = read_patterns(mined)
         result["patterns"] = rate_patterns(patterns, spec["patterns"], parts, options.confidence)
+        notes += unused_labels(patterns, spec["patterns"])
         result["data"].append(str(mined))
     if not system:
-        return result | {"notes": []}
+        return result | {"notes": notes}
     rating = _rating(system, options, progress)
-    return result | rating | {"notes": reader.notes + _notes(system, rating)}
+    return result | rating | {"notes": notes + reader.notes + _notes(system, rating)}
 
 
 def _rating(system: System, options: ReliabilityOptions, progress: Progress) -> dict[str, Any]:
-    if options.method != "monte-carlo":
+    if options.method != "monte-carlo" or not system.parts:
         try:
             return rate_exactly(system, Exact(system.structure), options.confidence)
         except TooTangled:
@@ -103,10 +105,10 @@ def _notes(system: System, rating: dict[str, Any]) -> list[str]:
             f"No failure is on record for {listing(flawless, 5)}, so the estimate and the ranking "
             "take that as perfect. The lower bound does not."
         )
-    if rating.get("failed_samples", _FEWEST_TO_RANK) < _FEWEST_TO_RANK:
+    if rating.get("ranking_samples", _FEWEST_TO_RANK) < _FEWEST_TO_RANK:
         notes.append(
-            f"Only {rating['failed_samples']} samples failed, too few to rank the components by. "
-            "Raise --samples."
+            f"No component's gain rests on over {rating['ranking_samples']} samples, too few to "
+            "rank them by. Raise --samples."
         )
     return notes
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from distsec.cluster.session import RayTasks
 from distsec.cluster.spare import spare_workers
-from distsec.dependability.sampling import CHUNK, Counts, Sampling
+from distsec.dependability.sampling import CHUNK, Counts, Sampling, total
 from distsec.dependability.structure import Part
 from distsec.workflows.progress import Progress
 from distsec.workflows.reliability_options import ReliabilityOptions
@@ -46,4 +46,4 @@ def count_failures(
                     tasks.cancel(handles)
     for part in parts[len(counts) :]:
         take(sampling.count(part))
-    return Counts(*(np.sum(column, axis=0) for column in zip(*counts, strict=True)))
+    return total(counts)

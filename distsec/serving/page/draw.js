@@ -165,6 +165,7 @@ function drawForecast(result) {
     ),
     notes(result),
     table(result.forecasts, [
+      ...(result.forecasts.length > result.horizon ? [["Capture", "text", (row) => row.capture]] : []),
       ["From (UTC)", "text", (row) => row.start],
       ["Situation", "", (row) => row.situation.toFixed(2)],
       ["90% interval", "", (row) => `${row.low.toFixed(2)} to ${row.high.toFixed(2)}`],
