@@ -1,4 +1,4 @@
-"""The main job's targets on UNSW-NB15, with default settings.
+"""Scoring speed, situation values, and the use of the machine, for ``tune`` on UNSW-NB15.
 
 python -m benchmarks.main_job UNSW_NB15_testing-set.csv
 
@@ -15,7 +15,6 @@ import pandas as pd
 import psutil
 
 import distsec
-from benchmarks.reference import figures, reference_predictions
 from benchmarks.scoring import scoring_speeds
 from benchmarks.situation_error import window_errors
 from benchmarks.targets import judge
@@ -34,16 +33,13 @@ ERROR_LIMITS = {
 def measure(data, out, seeds):
     flows = pd.read_csv(data, encoding="utf-8-sig")
     cores = len(psutil.Process().cpu_affinity())
-    quality, use, speed, windows = {}, {}, {}, []
+    use, speed, windows = {}, {}, []
     for seed in seeds:
         print(f"Seed {seed}...", file=sys.stderr)
         run = out / f"seed-{seed}"
         _, use[seed] = watched_tune(data, run, seed)
         part = pd.read_csv(run / "split.csv")["part"]
         test, model = flows[part == "test"].reset_index(drop=True), distsec.load(run)
-        true = test["attack_cat"].to_numpy()
-        quality["distsec", seed] = figures(true, model.predict(test)["prediction"].to_numpy())
-        quality["reference", seed] = figures(true, reference_predictions(flows, part, seed))
         for threads in sorted({1, cores}):
             speed[seed, threads] = scoring_speeds(model, flows, threads)
         windows.append(window_errors(run, test, seed))
@@ -53,19 +49,15 @@ def measure(data, out, seeds):
     situation["error_ratio"] = situation["distsec"] / counting
     situation["width_ratio"] = situation["width"] / situation["distsec"]
     return (
-        pd.DataFrame(quality).T.sort_index().rename_axis(["model", "seed"]),
         pd.DataFrame(speed).T.rename_axis(["seed", "threads"]),
         situation,
         pd.DataFrame(use).T.rename_axis("seed"),
     )
 
 
-def targets(quality, speed, situation, use):
+def targets(speed, situation, use):
     """(name, figure, relation, limit) for each target."""
-    gain = 100 * (quality.loc["distsec"] - quality.loc["reference"]).mean()
-    yield "accuracy minus the reference's, points", gain["accuracy"], ">=", -0.5
-    yield "macro-F1 minus the reference's, points", gain["macro_f1"], ">=", 2
-    yield "scoring speed over Booster.predict, lowest", speed["ratio"].min(), ">=", 6
+    yield "scoring speed over Booster.predict, lowest", speed["ratio"].min(), ">=", 10
     yield "difference from Booster.predict", speed["difference"].max(), "<=", 1e-9
     for kind, limit in ERROR_LIMITS.items():
         row = situation.loc[kind]

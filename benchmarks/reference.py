@@ -1,33 +1,77 @@
-"""The peer for accuracy: LightGBM with the paper's Table 4 values, on all 42 features."""
+"""The reference model, and the last steps that it and the tuning peers share with distsec."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import lightgbm as lgb
+import numpy as np
 from sklearn.metrics import accuracy_score, f1_score
 
+from distsec.boosting.objective import Objective, best_accuracy, outcomes
+from distsec.boosting.rule import Rule
+from distsec.cluster.local_nodes import usable_cores
+from distsec.tables.splits import TRAIN_ONLY
+
+CORES = len(usable_cores())
 TABLE_4 = {
     "max_depth": 28,
     "num_leaves": 44,
-    "subsample": 0.95,
-    "subsample_freq": 1,
-    "colsample_bytree": 0.95,
-    "n_estimators": 79,
-    "reg_alpha": 0.9,
-    "reg_lambda": 19,
+    "bagging_fraction": 0.95,
+    "bagging_freq": 1,
+    "feature_fraction": 0.95,
+    "lambda_l1": 0.9,
+    "lambda_l2": 19,
     "learning_rate": 0.2,
 }
+TABLE_4_ROUNDS = 79
 
 
-def reference_predictions(flows, part, seed):
-    """Trained on the rows that distsec refits on: training and validation."""
-    x = flows.drop(columns=["id", "label", "attack_cat"])
-    x = x.astype(dict.fromkeys(["proto", "service", "state"], "category"))
-    model = lgb.LGBMClassifier(**TABLE_4, random_state=seed, verbosity=-1)
-    model.fit(x[part != "test"], flows["attack_cat"][part != "test"])
-    return model.predict(x[part == "test"])
+def plain_lightgbm(params, rounds, seed):
+    """A ``fit`` for ``finish``."""
+
+    def fit(rows):
+        categories = np.flatnonzero(rows.categories).tolist()
+        data = lgb.Dataset(rows.x, rows.y, weight=rows.weight, categorical_feature=categories)
+        fixed = {"objective": "multiclass", "num_class": rows.classes, "verbosity": -1}
+        booster = lgb.train(params | fixed | {"seed": seed, "num_threads": 1}, data, rounds)
+        return lambda x: booster.predict(x, num_threads=1)
+
+    return fit
 
 
-def figures(true, predicted):
+def finish(fit, rows, test_x):
+    """The test rows' probabilities after a refit, and the rule that cross-validation gives.
+
+    ``fit`` takes rows and returns a function that gives probabilities, each on one thread.
+    """
+    folds = [fold for fold in np.unique(rows.part) if fold != TRAIN_ONLY]
+    splits = [(rows, test_x)] + [(train, held.x) for train, held in map(rows.hold_out, folds)]
+    with ThreadPoolExecutor(CORES) as pool:
+        tested, *crossed = pool.map(lambda split: fit(split[0])(split[1]), splits)
+    held = rows.take(np.concatenate([np.flatnonzero(rows.part == fold) for fold in folds]))
+    crossed = np.concatenate(crossed)
+    top = best_accuracy(outcomes(crossed, held, rows.prior(), 0))
+    return tested, Objective().fit_rule(crossed, held, top)[0]
+
+
+def reference(prepared, seed):
+    """Figures of LightGBM with the paper's Table 4 values, without and with a decision rule."""
+    development = prepared.development
+    rows = development.merged.take(development.merged_into)
+    rows = replace(rows, weight=np.ones(len(rows)))
+    fit = plain_lightgbm(TABLE_4, TABLE_4_ROUNDS, seed)
+    tested, rule = finish(fit, rows, encoded_test(prepared))
+    return [figures(prepared, r.predict(tested)) for r in (Rule.of(np.ones(rows.classes)), rule)]
+
+
+def encoded_test(prepared):
+    return np.vstack([prepared.inputs.encode(batch) for batch in prepared.test.batches])
+
+
+def figures(prepared, predicted):
+    true, benign = prepared.test.y, prepared.classes.index(prepared.scale.benign)
     return {
         "accuracy": accuracy_score(true, predicted),
         "macro_f1": f1_score(true, predicted, average="macro"),
-        "false_alarms": (predicted[true == "Normal"] != "Normal").mean(),
+        "false_alarms": (predicted[true == benign] != benign).mean(),
     }

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from distsec.workflows.mine import mine
     from distsec.workflows.predict import predict
     from distsec.workflows.reliability import reliability
+    from distsec.workflows.reproduce import reproduce
     from distsec.workflows.train import train
     from distsec.workflows.tune import tune
 
@@ -47,6 +48,7 @@ __all__ = [
     "predict",
     "ray_session",
     "reliability",
+    "reproduce",
     "run",
     "scale",
     "serve",

@@ -10,6 +10,7 @@ import pytest
 import distsec
 from distsec.boosting.alarms import alarm_rates, limit_false_alarms
 from distsec.boosting.finalists import Winner
+from distsec.boosting.rule import Rule
 from distsec.models.reasons import evidence
 from distsec.models.scorer import Scores
 from distsec.tables.batch import Batch
@@ -23,7 +24,8 @@ def scored(count, seed):
     y = rng.integers(3, size=count)
     odds = np.exp(rng.normal(size=(count, 3)) + 1.5 * np.eye(3)[y])
     probabilities = odds / odds.sum(axis=1, keepdims=True)
-    winner = Winner([], None, None, None, np.array([1.0, 2.0, 1.0]), probabilities)
+    rule = Rule(np.array([1.0, 2.0, 1.0]), np.array([0.2, 0.3, 0.0]))
+    winner = Winner([], None, None, None, rule, probabilities)
     return winner, rows_of(np.zeros((count, 1)), y)
 
 
@@ -32,15 +34,16 @@ def test_the_limit_holds_on_validation_without_giving_much_away(rate):
     winner, rows = scored(12_000, seed=0)
     limited = limit_false_alarms(winner, rows, 0, rate)
     held = (rows.part == 3) & (rows.y == 0)
-    alarms = ((winner.probabilities * limited.rule).argmax(axis=1) != 0)[held].mean()
+    weighed = winner.probabilities * limited.rule.multipliers - [0.2, 0.3, 0]
+    alarms = (weighed.argmax(axis=1) != 0)[held].mean()
     assert 0.5 * rate <= alarms <= rate
     assert alarm_rates(limited, rows, 0)["false_alarm_rate"] == pytest.approx(alarms)
-    assert limited.rule[1:].tolist() == [2, 1]
+    assert limited.rule.multipliers[1:].tolist() == [2, 1]
 
 
 def test_a_limit_that_is_met_already_changes_nothing():
     winner, rows = scored(2000, seed=1)
-    assert limit_false_alarms(winner, rows, 0, 0.9).rule.tolist() == [1, 2, 1]
+    assert limit_false_alarms(winner, rows, 0, 0.9).rule.multipliers.tolist() == [1, 2, 1]
 
 
 def test_tune_stores_the_stricter_rule(ray, flows, tmp_path):

@@ -1,18 +1,22 @@
 """The objective, one trial, and the bookkeeping of many."""
 
 import time
+from dataclasses import replace
 
 import lightgbm as lgb
 import numpy as np
 import pytest
-from sklearn.metrics import accuracy_score, f1_score
+from sklearn.metrics import accuracy_score, f1_score, log_loss
 
+from distsec.boosting.finalists import slowed
 from distsec.boosting.fitting import Fitter
 from distsec.boosting.forest import Forest
 from distsec.boosting.objective import Objective, Outcome
+from distsec.boosting.spaces import WIDE
 from distsec.boosting.study import Budget, Study
+from distsec.boosting.thinning import thinned
 from distsec.boosting.trial import Order, Trial, TrialRunner
-from distsec.boosting.tune_trials import SPACE
+from distsec.boosting.tune_trials import domain_of
 from tests.helpers import rows_of
 
 
@@ -40,8 +44,8 @@ def test_the_decision_rule_raises_macro_f1_and_keeps_accuracy():
     odds = prior * np.exp(1.6 * rows.x)
     exact = odds / odds.sum(axis=1, keepdims=True)
     top = accuracy_score(rows.y, exact.argmax(axis=1))
-    rule, outcome = Objective().fit_rule(exact, rows, prior, top)
-    predicted = (exact * rule).argmax(axis=1)
+    rule, outcome = Objective().fit_rule(exact, rows, top)
+    predicted = (exact * rule.multipliers - rule.offsets).argmax(axis=1)
     assert outcome.macro_f1 == pytest.approx(f1_score(rows.y, predicted, average="macro"))
     assert outcome.macro_f1 > f1_score(rows.y, exact.argmax(axis=1), average="macro") + 0.005
     assert accuracy_score(rows.y, predicted) >= top - 0.005
@@ -70,7 +74,8 @@ def test_a_trial_stops_when_it_is_hopeless_or_late():
         )
         return trial.status, trial.outcomes[-1].rounds
 
-    assert last(bars={10: 0.0}) == ("complete", 150)
+    assert last(bars={10: -9.0}, rounds=50) == ("complete", 50)
+    assert 50 < last()[1] <= 150
     assert last(bars={20: 0.99}) == ("stopped early", 20)
     assert last(seconds_left=0) == ("out of time", 5)
 
@@ -78,7 +83,7 @@ def test_a_trial_stops_when_it_is_hopeless_or_late():
 def test_a_trial_is_planned_only_from_trials_far_enough_before_it():
     def order(scores):
         finished = [
-            Trial(number=n, params={}, status="complete", outcomes=[Outcome(10, 0, 0.9, score)])
+            Trial(number=n, params={}, status="complete", outcomes=[Outcome(1, 0, 0.9, score)])
             for n, score in enumerate(scores)
         ]
         budget = Budget(None, None, time.monotonic())
@@ -99,5 +104,69 @@ def test_the_space_covers_table_4():
         "learning_rate": (0.02, 0.2),
     }
     for name, (low, high) in table_4.items():
-        values = SPACE[name].sample(size=5000, random_state=0)
+        values = list(
+            map(WIDE[name].value, domain_of(WIDE[name]).sample(size=20_000, random_state=0))
+        )
         assert min(values) <= low and max(values) >= high, name
+
+
+def test_the_rule_is_as_good_as_the_best_threshold_between_two_classes():
+    rows = skewed(classes=2, rows=30_000)
+    odds = rows.prior() * np.exp(1.6 * rows.x[:, :2])
+    exact = odds / odds.sum(axis=1, keepdims=True)
+    best = max(f1_score(rows.y, exact[:, 1] > cut / 50, average="macro") for cut in range(1, 50))
+    assert Objective().fit_rule(exact, rows, 0)[1].macro_f1 > best - 0.004
+
+
+def test_the_rule_makes_up_for_a_class_that_gets_too_little_probability():
+    rows = skewed(rows=30_000)
+    odds = rows.prior() * np.exp(1.6 * rows.x)
+    scores = [
+        Objective().fit_rule(each / each.sum(axis=1, keepdims=True), rows, 0)[1].macro_f1
+        for each in (odds, odds * [1, 0.15, 1])
+    ]
+    assert scores[1] > scores[0] - 0.005
+
+
+def test_a_class_that_cannot_be_found_or_is_absent_causes_no_false_alarms():
+    y = np.r_[np.zeros(5000, int), np.ones(5000, int), 2, 2]
+    rows = rows_of(np.zeros((len(y), 1)), y)
+    noise = np.random.default_rng(0).random((len(y), 4)) / 100
+    given = np.eye(4)[y % 2] + noise
+    given /= given.sum(axis=1, keepdims=True)
+    rule, _ = Objective().fit_rule(given, replace(rows, classes=4), 0.9998)
+    assert rule.predict(given).tolist() == (y % 2).tolist()
+
+
+def test_thinning_drops_easy_rows_and_keeps_the_class_shares_and_the_loss():
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 40_000, p=[0.8, 0.19, 0.01])
+    rows = rows_of(rng.normal(size=(len(y), 3)) + 3 * np.eye(3)[y], y)
+    thin = thinned(rows, 0)
+    kept = thin.for_fitting()
+    assert len(kept) < len(rows) / 4
+    assert (kept.y == 2).sum() == (y == 2).sum()
+    np.testing.assert_allclose(kept.prior(), rows.prior(), rtol=0.1)
+    losses = []
+    for train, held in (rows.hold_out(), thin.hold_out()):
+        assert len(held) == 10_000
+        fitter = Fitter(train, held, threads=1, seed=0)
+        losses.append(log_loss(held.y, next(fitter.stages({"num_leaves": 8}, [50]))[1]))
+    assert losses[1] < 1.05 * losses[0]
+
+
+def test_thinning_of_the_training_rows_owes_nothing_to_validation_rows():
+    rows = skewed(rows=12_000)
+    is_held = rows.part == 3
+    spoiled = replace(rows, x=np.where(is_held[:, None], 9.0, rows.x))
+    first, second = (thinned(each, 0).stands_for[~is_held] for each in (rows, spoiled))
+    assert (first == 0).any()
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize(
+    ("rounds", "expected"), [(30, (0.125, 90)), (100, (0.1875, 200)), (400, (0.3, 400))]
+)
+def test_a_finalist_learns_more_slowly_and_never_less(rounds, expected):
+    params, more = slowed({"learning_rate": 0.3}, rounds)
+    assert (params["learning_rate"], more) == expected

@@ -16,15 +16,14 @@ _CLEARANCE = 1.1
 
 def limit_false_alarms(winner: Winner, rows: Rows, benign: int, rate: float) -> Winner:
     """Raise the benign multiplier until the limit holds on validation, and on all folds."""
-    weighed = winner.probabilities * winner.rule
-    margins = np.delete(weighed, benign, axis=1).max(axis=1) / np.maximum(
-        weighed[:, benign], 1e-100
-    )
+    weighed = winner.rule.weigh(winner.probabilities) + winner.rule.offsets[benign]
+    own = winner.probabilities[:, benign] * winner.rule.multipliers[benign]
+    margins = np.delete(weighed, benign, axis=1).max(axis=1) / np.maximum(own, 1e-100)
     validation, tested = rows.part == VALIDATION, rows.part != TRAIN_ONLY
     held = tested & (rows.y == benign)
     error = np.sqrt(rate * (1 - rate) / max(held.sum(), 1))
-    rule = winner.rule.copy()
-    rule[benign] *= max(
+    rule = winner.rule._replace(multipliers=winner.rule.multipliers.copy())
+    rule.multipliers[benign] *= max(
         _least_factor(margins[part], rows.weight[part], limit)
         for part, limit in ((held, rate - _CAUTION * error), (held & validation, rate))
     )
@@ -36,7 +35,7 @@ def limit_false_alarms(winner: Winner, rows: Rows, benign: int, rate: float) -> 
 
 def alarm_rates(winner: Winner, rows: Rows, benign: int) -> dict[str, float | None]:
     """On the validation part."""
-    flagged = (winner.probabilities * winner.rule).argmax(axis=1) != benign
+    flagged = winner.rule.predict(winner.probabilities) != benign
     parts = {"false_alarm_rate": rows.y == benign, "detection_rate": rows.y != benign}
     held = {name: part & (rows.part == VALIDATION) for name, part in parts.items()}
     return {

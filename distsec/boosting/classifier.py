@@ -7,6 +7,7 @@ import numpy as np
 
 from distsec.boosting.feature_map import FeatureMap
 from distsec.boosting.forest import Forest
+from distsec.boosting.rule import Rule
 from distsec.models.folder import Array, Stored
 from distsec.models.scorer import Scores
 from distsec.tables.schema import Schema
@@ -14,7 +15,8 @@ from distsec.tables.schema import Schema
 
 class _Settings(Stored):
     features: FeatureMap
-    rule: Array
+    multipliers: Array
+    offsets: Array
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,14 @@ class BoostedClassifier:
     classes: list[str]
     features: FeatureMap
     forest: Forest
-    rule: np.ndarray
-    """The prediction is the class with the largest probability times its entry here."""
+    rule: Rule
 
     def score(self, x: np.ndarray) -> Scores:
         probabilities = self.forest.predict(self.features.apply(x, self.inputs.category_counts))
-        return Scores(probabilities, (probabilities * self.rule).argmax(axis=1))
+        return Scores(probabilities, self.rule.predict(probabilities))
 
     def to_files(self) -> dict[str, bytes]:
-        settings = _Settings(features=self.features, rule=self.rule)
+        settings = _Settings(features=self.features, **self.rule._asdict())
         return {
             "forest.txt": self.forest.text.encode(),
             "classifier.json": settings.model_dump_json().encode(),
@@ -47,6 +48,7 @@ class BoostedClassifier:
         probe = settings.features.apply(np.zeros((1, len(inputs.columns))), inputs.category_counts)
         if probe.shape[1] != forest.features:
             raise ValueError("the input columns do not fit the forest")
-        if settings.rule.shape != (len(classes),) or forest.classes != len(classes):
+        rule = Rule(settings.multipliers, settings.offsets)
+        if {each.shape for each in rule} != {(len(classes),)} or forest.classes != len(classes):
             raise ValueError("the classes do not fit the forest")
-        return cls(inputs, classes, settings.features, forest, settings.rule)
+        return cls(inputs, classes, settings.features, forest, rule)

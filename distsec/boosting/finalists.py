@@ -1,82 +1,92 @@
 """Cross-validates the best trials, fits the winner's decision rule, and refits it on all rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from distsec.boosting.fitting import Fitter, Params
 from distsec.boosting.forest import Forest, probabilities
 from distsec.boosting.lightgbm_text import average
-from distsec.boosting.objective import Outcome, best_accuracy, judged, outcomes
+from distsec.boosting.objective import Objective, Outcome, best_accuracy, judged, outcomes
 from distsec.boosting.rows import Rows, Tasks
+from distsec.boosting.rule import Rule
 from distsec.boosting.study import Study
-from distsec.boosting.trial import Trial
 from distsec.tables.splits import TRAIN_ONLY, VALIDATION
+
+_FINALISTS = 2
+_SLOWER, _FURTHER, _MOST_ROUNDS = 3, 1.25, 200
+
+
+class Member(NamedTuple):
+    trial: int
+    params: Params
+    rounds: int
 
 
 @dataclass(frozen=True)
 class Winner:
-    members: list[tuple[Trial, Outcome]]
-    """One trial, or several whose raw scores are averaged; the best in validation first."""
+    members: list[Member]
+    """One fit, or several whose raw scores are averaged; the best in validation first."""
     validation: Outcome
     cross_validation: Outcome
     forest: Forest
-    rule: np.ndarray
+    rule: Rule
     probabilities: np.ndarray
     """For each row, from a fit that held it out; for rows never held out, from the final fit."""
 
 
-def choose_winner(study: Study, rows: Rows, tasks: Tasks, seed: int) -> Winner:
+def choose_winner(
+    finalists: Sequence[Member], objective: Objective, rows: Rows, tasks: Tasks, seed: int
+) -> Winner:
     """The best finalist or, if that is better, their average.
 
     One validation part holds few rows of a rare class, so its best trial is partly luck.
     """
-    finalists, objective, prior = _finalists(study), study.objective, rows.prior()
-    shared = tasks.share(rows)
+    shared, everyone = tasks.share(rows), list(range(len(finalists)))
 
     def fit(task: Callable[..., Any], finalist: int, *fold: int) -> Any:
-        trial, outcome = finalists[finalist]
-        return tasks.submit(task, shared, trial.params, outcome.rounds, tasks.cpus, seed, *fold)
+        _, params, rounds = finalists[finalist]
+        return tasks.submit(task, shared, params, rounds, tasks.cpus, seed, *fold)
 
-    everyone = list(range(len(finalists)))
     folds = [fold for fold in np.unique(rows.part).tolist() if fold != TRAIN_ONLY]
+    # The refits take longest, and one alone would leave the other workers idle.
+    refits = [fit(_refit, i) for i in everyone]
     handles = {(i, fold): fit(_held_out, i, fold) for i in everyone for fold in folds}
     logs = np.zeros((len(finalists), len(rows), rows.classes))
     for (i, fold), part in zip(handles, tasks.gather(list(handles.values())), strict=True):
         logs[i, rows.part == fold] = np.log(np.maximum(part, 1e-300))
 
     tested = rows.part != TRAIN_ONLY
-    held, teams = rows.take(tested), [*([i] for i in everyone), everyone]
+    held, teams = rows.take(tested), [[i] for i in everyone] + [everyone] * (len(everyone) > 1)
     crossed = [probabilities(logs[team].mean(axis=0)) for team in teams]
-    top = best_accuracy(o for each in crossed for o in outcomes(each[tested], held, prior, 0))
-    rules = [objective.fit_rule(each[tested], held, prior, top) for each in crossed]
-    # The average takes several times as long to score, so a tie goes to a single model.
+    top = best_accuracy(o for c in crossed for o in outcomes(c[tested], held, rows.prior(), 0))
+    rules = [objective.fit_rule(each[tested], held, top) for each in crossed]
+    # The average takes twice as long to score, so a tie goes to a single model.
     best = max(range(len(teams)), key=lambda i: objective.rank(rules[i][1], top))
-    (rule, result), chosen = rules[best], crossed[best]
+    (rule, result), chosen, texts = rules[best], crossed[best], tasks.gather(refits)
 
-    forest = Forest(average(tasks.gather([fit(_refit, i) for i in teams[best]])))
+    forest = Forest(average([texts[i] for i in teams[best]]))
     chosen[~tested] = forest.predict(rows.x[~tested])
     validation = judged(chosen[rows.part == VALIDATION], rows.hold_out()[1], rule)
     return Winner([finalists[i] for i in teams[best]], validation, result, forest, rule, chosen)
 
 
-def _finalists(study: Study) -> list[tuple[Trial, Outcome]]:
-    """The best trial by each of four measures, among those not yet taken."""
-    objective, top = study.objective, study.top_accuracy
-    measures: list[Callable[[Outcome], Any]] = [
-        lambda outcome: objective.rank(outcome, top),
-        lambda outcome: outcome.accuracy,
-        lambda outcome: objective.steadied(outcome, top),
-        lambda outcome: -outcome.log_loss,
-    ]
-    left = [(trial, outcome) for trial in study.scored() for outcome in trial.outcomes]
-    finalists = []
-    for measure in measures[: len(study.scored())]:
-        finalists.append(max(left, key=lambda pair: measure(pair[1])))
-        left = [pair for pair in left if pair[0] is not finalists[-1][0]]
-    return finalists
+def finalists_of(study: Study) -> list[Member]:
+    """The best trials by the steadied objective, each at its best number of rounds."""
+    steadied = partial(study.objective.steadied, top_accuracy=study.top_accuracy)
+    pairs = [(trial, max(trial.outcomes, key=steadied)) for trial in study.scored()]
+    best = sorted(pairs, key=lambda pair: -steadied(pair[1]))[:_FINALISTS]
+    return [Member(trial.number, *slowed(trial.params, outcome.rounds)) for trial, outcome in best]
+
+
+def slowed(params: Params, rounds: int) -> tuple[Params, int]:
+    """Shorter steps, and a little further: better nearly always, and too dear for every trial."""
+    more = max(rounds, min(_SLOWER * rounds, _MOST_ROUNDS))
+    rate = params["learning_rate"] * min(1, _FURTHER * rounds / more)
+    return {**params, "learning_rate": round(rate, 4)}, more
 
 
 def _held_out(
@@ -87,4 +97,6 @@ def _held_out(
 
 
 def _refit(rows: Rows, params: Params, rounds: int, threads: int, seed: int) -> str:
-    return Fitter(rows, None, threads=threads, seed=seed).fit(params, rounds)
+    return Fitter(replace(rows, stands_for=None), None, threads=threads, seed=seed).fit(
+        params, rounds
+    )

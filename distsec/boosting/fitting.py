@@ -9,19 +9,21 @@ import numpy as np
 from distsec.boosting.rows import Rows
 
 Params = Mapping[str, Any]
+GUARDS = {"max_delta_step": 2.0, "min_data_per_group": 10}
+"""For rare classes, on which unbounded Newton steps diverge and LightGBM's groups are too large."""
 
 
 class Fitter:
     """Bins the rows once, for any number of fits."""
 
     def __init__(self, train: Rows, held: Rows | None, *, threads: int, seed: int) -> None:
+        train = train.for_fitting()
         self._fixed: dict[str, Any] = {
             "objective": "binary" if train.classes == 2 else "multiclass",
             "num_class": 1 if train.classes == 2 else train.classes,
             "metric": "None",
             "bagging_freq": 1,  # Without it, bagging_fraction does nothing.
-            "max_delta_step": 8.0,  # Unbounded Newton steps diverge on rare classes.
-            "min_data_per_group": 10,
+            **GUARDS,
             "feature_pre_filter": False,  # Lets min_child_samples vary on one binning.
             "deterministic": True,
             "force_col_wise": True,

@@ -20,14 +20,22 @@ class Rows:
     categories: Sequence[int]
     """For each column how many categories it has; 0 for numbers."""
     classes: int
+    stands_for: np.ndarray | None = None
+    """If the rows are thinned: how many each stands for in a fit, which is 0 if it is left out."""
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray) -> "Rows":
-        return replace(
-            self, x=self.x[rows], y=self.y[rows], weight=self.weight[rows], part=self.part[rows]
-        )
+        x, y, weight, part = (each[rows] for each in (self.x, self.y, self.weight, self.part))
+        stands_for = None if self.stands_for is None else self.stands_for[rows]
+        return replace(self, x=x, y=y, weight=weight, part=part, stands_for=stands_for)
+
+    def for_fitting(self) -> "Rows":
+        if self.stands_for is None:
+            return self
+        weighted = replace(self, weight=self.weight * self.stands_for, stands_for=None)
+        return weighted.take(self.stands_for > 0)
 
     def hold_out(self, fold: int = VALIDATION) -> tuple["Rows", "Rows"]:
         """The rows outside a fold, and those in it."""

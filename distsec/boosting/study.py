@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from distsec.boosting.objective import Objective, Outcome, best_accuracy
-from distsec.boosting.trial import Order, Trial
+from distsec.boosting.trial import CHECKPOINTS, Order, Trial
 
-RUNGS = (10, 20, 40, 80)
+RUNGS = (10, 15, 20, 30, 50, 80)
 """Rounds at which a trial below the median of earlier trials is stopped."""
 _FEWEST_FOR_A_BAR = 3
 
@@ -19,6 +19,8 @@ class Budget:
     seconds: float | None
     began: float
     """The ``time.monotonic()`` at which the run's clock stood at 0."""
+    rounds: int = CHECKPOINTS[-1]
+    """The most for a trial."""
 
     def elapsed(self) -> float:
         return time.monotonic() - self.began
@@ -66,7 +68,7 @@ class Study:
         bars = {}
         for rung in RUNGS:
             scores = [
-                self.objective.best_score((o for o in trial.outcomes if o.rounds <= rung), top)
+                self.objective.best_steadied((o for o in trial.outcomes if o.rounds <= rung), top)
                 for trial in known
                 if trial.status == "complete" or trial.outcomes[-1].rounds >= rung
             ]
@@ -74,12 +76,19 @@ class Study:
                 bars[rung] = statistics.median(scores)
         seconds = self.budget.seconds
         left = None if seconds is None else seconds - self.budget.elapsed()
-        return Order(number=number, params=params, top_accuracy=top, bars=bars, seconds_left=left)
+        return Order(
+            number=number,
+            params=params,
+            top_accuracy=top,
+            bars=bars,
+            seconds_left=left,
+            rounds=self.budget.rounds,
+        )
 
     def score(self, trial: Trial) -> float:
         """What the searcher is told, given the best accuracy up to that trial."""
         top = _top_accuracy(self.scored(before=trial.number + 1))
-        return max(self.objective.steadied(outcome, top) for outcome in trial.outcomes)
+        return self.objective.best_steadied(trial.outcomes, top)
 
     def scored(self, before: int | None = None) -> list[Trial]:
         """The trials that did not fail, in order."""

@@ -13,7 +13,8 @@ from distsec.models.folder import Stored
 
 CHECKPOINTS = (5, 10, 15, 20, 30, 40, 50, 65, 80, 100, 125, 150)
 """The values of ``n_estimators`` that each fit scores on its way."""
-_PATIENCE = 2
+_STALLED = 0.995
+"""A fit ends when a checkpoint leaves more than this share of the loss."""
 
 
 class Order(Stored):
@@ -23,8 +24,9 @@ class Order(Stored):
     params: dict[str, int | float]
     top_accuracy: float = 0.0
     bars: dict[int, float] = {}
-    """For some checkpoints, the score below which the fit stops there."""
+    """For some checkpoints, the steadied score below which the fit stops there."""
     seconds_left: float | None = None
+    rounds: int = CHECKPOINTS[-1]
 
 
 class Trial(Stored):
@@ -49,16 +51,16 @@ class TrialRunner:
         began, held = time.monotonic(), self._held
         found: list[Outcome] = []
         status: Literal["complete", "stopped early", "out of time"] = "complete"
-        lowest_loss, stalled = math.inf, 0
-        for rounds, probabilities in self._fitter.stages(order.params, CHECKPOINTS):
-            found += outcomes(probabilities, held, self._prior, rounds)
-            loss = found[-1].log_loss
-            stalled = 0 if loss < 0.998 * lowest_loss - 1e-5 else stalled + 1
-            lowest_loss = min(lowest_loss, loss)
-            if stalled >= _PATIENCE:
+        loss = math.inf
+        checkpoints = [rounds for rounds in CHECKPOINTS if rounds <= order.rounds]
+        for rounds, probabilities in self._fitter.stages(order.params, checkpoints):
+            ruled = outcomes(probabilities, held, self._prior, rounds)
+            found += ruled if self._objective.with_rule else ruled[:1]
+            before, loss = loss, found[-1].log_loss
+            if loss > _STALLED * before - 1e-4:
                 break
-            score = self._objective.best_score(found, max(order.top_accuracy, best_accuracy(found)))
-            if score < order.bars.get(rounds, -math.inf):
+            top = max(order.top_accuracy, best_accuracy(found))
+            if self._objective.best_steadied(found, top) < order.bars.get(rounds, -math.inf):
                 status = "stopped early"
                 break
             if order.seconds_left is not None and time.monotonic() - began > order.seconds_left:

@@ -11,24 +11,12 @@ from ray.tune.search import Searcher
 
 from distsec.boosting.objective import Objective
 from distsec.boosting.rows import Rows
+from distsec.boosting.spaces import Axis, Space
 from distsec.boosting.study import Study
 from distsec.boosting.trial import Order, Trial, TrialRunner
 from distsec.cluster.capacity import Crew
 from distsec.cluster.nodes import only_on, this_node
 from distsec.cluster.session import environment
-
-SPACE = {
-    "max_depth": tune.randint(4, 36),
-    "num_leaves": tune.lograndint(5, 129),
-    "bagging_fraction": tune.quniform(0.1, 1.0, 0.01),
-    "feature_fraction": tune.quniform(0.1, 1.0, 0.01),
-    "lambda_l1": tune.quniform(0.0, 1.0, 0.01),
-    "lambda_l2": tune.quniform(0.0, 40.0, 0.5),
-    "learning_rate": tune.quniform(0.02, 0.35, 0.01),
-    "min_child_samples": tune.lograndint(2, 65),
-    "class_balance": tune.quniform(0.0, 0.6, 0.05),
-}
-"""The paper's Table 4, widened. ``n_estimators`` is no axis: one fit scores all its values."""
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even with verbose=0.
@@ -43,12 +31,14 @@ _PATIENCE = 30.0
 _PAUSE = 0.05
 
 
-def run_study(study: Study, searcher: Searcher, rows: Rows, crew: Crew, seed: int) -> None:
+def run_study(
+    study: Study, searcher: Searcher, space: Space, rows: Rows, crew: Crew, seed: int
+) -> None:
     """Run the trials that the study lacks."""
     if study.done:
         return
-    searcher.set_search_properties("score", "max", SPACE)
-    ordered = _StudySearcher(study, searcher)
+    searcher.set_search_properties("score", "max", {n: domain_of(a) for n, a in space.items()})
+    ordered = _StudySearcher(study, searcher, space)
     # with_parameters puts the rows in the object store once, for all workers.
     trainable = tune.with_parameters(
         _Worker, rows=rows, objective=study.objective, threads=crew.cpus, seed=seed
@@ -77,6 +67,14 @@ def run_study(study: Study, searcher: Searcher, rows: Rows, crew: Crew, seed: in
     if not (study.done and study.scored()):
         cause = results.errors[-1] if results.errors else None
         raise RuntimeError(f"The trials keep failing: {cause}") from cause
+
+
+def domain_of(axis: Axis) -> Any:
+    if axis.knee:
+        return tune.lograndint(axis.knee, axis.knee + axis.steps + 1)
+    if axis.step == 1:
+        return tune.randint(int(axis.first), int(axis.last) + 1)
+    return tune.quniform(axis.first, axis.last, axis.step)
 
 
 class _Worker(tune.Trainable):
@@ -129,9 +127,9 @@ class _StudySearcher(Searcher):
     It also runs a failed trial again, which Tune does not if the actor died between two trials.
     """
 
-    def __init__(self, study: Study, searcher: Searcher) -> None:
+    def __init__(self, study: Study, searcher: Searcher, space: Space) -> None:
         super().__init__()
-        self._study, self._inner = study, searcher
+        self._study, self._inner, self._space = study, searcher, space
         self._asked = self._told = self._failures = 0
         self._running: dict[str, Order] = {}
         self._again: list[Order] = []
@@ -160,6 +158,7 @@ class _StudySearcher(Searcher):
                 return params
             self._asked += 1
             if number not in study.trials:
+                params = {name: self._space[name].value(drawn) for name, drawn in params.items()}
                 return self._start(trial_id, study.order(number, params))
         return None if self._running else Searcher.FINISHED  # After FINISHED, Tune asks no more.
 

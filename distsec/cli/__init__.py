@@ -18,6 +18,7 @@ from distsec.cli import (
     mine,
     predict,
     reliability,
+    reproduce,
     scale,
     serve,
     submit,
@@ -47,6 +48,7 @@ for _command in (
     submit.submit,
     submit.run,
     scale.scale,
+    reproduce.reproduce,
 ):
     app.command()(_command)
 app.add_typer(jobs.app, name="jobs")

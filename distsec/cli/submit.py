@@ -13,6 +13,7 @@ from distsec.cli import (
     mine,
     predict,
     reliability,
+    reproduce,
     scale,
     train,
     tune,
@@ -31,6 +32,7 @@ _SHOWS = {
     "mine": mine.show,
     "forecast": forecast.show,
     "reliability": reliability.show,
+    "reproduce": reproduce.show,
     "scale": scale.show,
 }
 _Out = Annotated[str | None, option("DIR", "Default: the job's out, or else runs/JOB_ID.")]

@@ -18,7 +18,7 @@ from distsec.workflows.options import Options
 _MOST_PIXELS = 4 << 30
 _MODEL_TRIALS = 4
 _FLOWS: dict[str, tuple[str, Any, int]] = {
-    **dict.fromkeys(("tune", "train"), ("flows", training_flows, 0)),
+    **dict.fromkeys(("tune", "train", "reproduce"), ("flows", training_flows, 0)),
     "mine": ("hosts", host_flows, 0),
     "forecast": ("days", periodic_flows, 0),
 }

@@ -12,6 +12,7 @@ from distsec.workflows.forecast_options import ForecastOptions
 from distsec.workflows.mine_options import MineOptions
 from distsec.workflows.options import Options
 from distsec.workflows.reliability_options import ReliabilityOptions
+from distsec.workflows.reproduce_options import ReproduceOptions
 
 COMMANDS: dict[str, type[Options]] = {
     "tune": of.TuneOptions,
@@ -23,6 +24,7 @@ COMMANDS: dict[str, type[Options]] = {
     "mine": MineOptions,
     "forecast": ForecastOptions,
     "reliability": ReliabilityOptions,
+    "reproduce": ReproduceOptions,
     "scale": of.StudyOptions,
 }
 INPUTS = (

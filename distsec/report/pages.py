@@ -5,12 +5,14 @@ from typing import Any
 
 import jinja2
 
+from distsec.boosting import spelling
 from distsec.dependability.spelling import nines
 from distsec.report import (
     forecast_plots,
     grade_plots,
     pattern_plots,
     reliability_plots,
+    reproduce_plots,
     scale_plots,
 )
 from distsec.report.flow_plots import LEVEL_COLOURS, convergence_plot, loss_plot, timeline_plot
@@ -69,6 +71,11 @@ def forecast_page(result: Mapping[str, Any]) -> str:
 def reliability_page(result: Mapping[str, Any]) -> str:
     template = _TEMPLATES.get_template("reliability.html")
     return template.render(r=result, plots=reliability_plots, most=_MOST_ROWS)
+
+
+def reproduce_page(result: Mapping[str, Any]) -> str:
+    template = _TEMPLATES.get_template("reproduce.html")
+    return template.render(r=result, plots=reproduce_plots, spelling=spelling)
 
 
 def grade_page(result: Mapping[str, Any]) -> str:

@@ -71,13 +71,17 @@ def held_out_figures(
     }
 
 
+def timeline_window(rows: int) -> Window:
+    return Window(max(THIN, int(float(f"{rows / _TIMELINE_WINDOWS:.1g}"))))
+
+
 def held_out_timeline(
     model: SituationModel, y: np.ndarray, probabilities: np.ndarray
 ) -> dict[str, Any] | None:
     """The test rows in file order, with the value that their true classes give."""
     if not model.scale.is_complete:
         return None
-    window = Window(max(THIN, int(float(f"{len(y) / _TIMELINE_WINDOWS:.1g}"))))
+    window = timeline_window(len(y))
     tally, at = Tally(), window.of(np.arange(len(y)))
     tally.add(at, model.estimator.cells_of(probabilities))
     windows = assess_windows(tally.counts(), window, model.classes, model.estimator, model.scale)

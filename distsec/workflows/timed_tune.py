@@ -11,6 +11,7 @@ import numpy as np
 
 from distsec.boosting.objective import Objective
 from distsec.boosting.study import Budget, Study
+from distsec.boosting.thinning import thinned
 from distsec.cluster.capacity import Crew
 from distsec.errors import InputError
 from distsec.scaling.cost import TaskCost
@@ -29,7 +30,7 @@ class TimedTune:
     def __init__(self, options: TuneOptions, study: StudyOptions) -> None:
         self._options = options.model_copy(update={"searcher": "random"})
         require_room(options)
-        self._rows = prepare(options).development.merged
+        self._rows = thinned(prepare(options).development.merged, options.seed)
         self.cpus_a_worker, self._trials = options.cpus_per_trial, options.trials or DEFAULT_TRIALS
         self.synthetic, self.fewest_tasks = options.synthetic, self._trials
         self.settings = {"trials": self._trials}

@@ -37,8 +37,8 @@ def tune_result(
     small = small_classes(model.classes, test.y, test.groups)
     weights = found.selection.weights["paper" if chosen.route == "paper" else "fused"]
     members = [
-        {"trial": trial.number, "params": {**trial.params, "n_estimators": outcome.rounds}}
-        for trial, outcome in winner.members
+        {"trial": trial, "params": {**params, "n_estimators": rounds}}
+        for trial, params, rounds in winner.members
     ]
     top_accuracy = found.study.top_accuracy
     benign = prepared.scale.benign
@@ -67,7 +67,10 @@ def tune_result(
         "nodes": dict(Counter(trial.node for trial in found.study.scored())),
         "best_params": members[0]["params"],
         "members": members,
-        "decision_rule": dict(zip(model.classes, winner.rule.tolist(), strict=True)),
+        "decision_rule": {
+            name: {"multiplier": float(multiplier), "offset": float(offset)}
+            for name, multiplier, offset in zip(model.classes, *winner.rule, strict=True)
+        },
         "max_false_alarms": options.max_false_alarms,
         "validation": _figures(winner.validation) | alarms,
         "cross_validation": _figures(winner.cross_validation),
@@ -83,6 +86,7 @@ def tune_result(
                 **trial.model_dump(exclude={"outcomes"}),
                 "n_estimators": outcome.rounds,
                 **_figures(outcome),
+                "steadied": found.study.objective.best_steadied(trial.outcomes, top_accuracy),
                 "score": found.study.objective.score(outcome, top_accuracy),
             }
             for trial, outcome in sorted(found.study.ranking(), key=lambda pair: pair[0].number)

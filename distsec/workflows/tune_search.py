@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from distsec.boosting.alarms import limit_false_alarms
-from distsec.boosting.finalists import Winner, choose_winner
+from distsec.boosting.finalists import Winner, choose_winner, finalists_of
 from distsec.boosting.giveaway import one_column_scores
 from distsec.boosting.objective import Objective
 from distsec.boosting.rows import Rows
 from distsec.boosting.selection import Selection, select_features
+from distsec.boosting.spaces import WIDE, Space
 from distsec.boosting.study import Budget, Study
+from distsec.boosting.thinning import thinned
 from distsec.boosting.trial import Trial
 from distsec.cluster.capacity import Crew, hire_for_trials
 from distsec.cluster.session import RayTasks, ray_session
@@ -43,9 +45,9 @@ def search(
     begin: Callable[[], None],
 ) -> Found:
     """``begin`` is called once Ray is known to be usable: it may clear an earlier run."""
-    rows = prepared.development.merged
     objective, names, seed = Objective(options.objective), prepared.inputs.names, options.seed
     progress.stage("Starting Ray")
+    rows = thinned(prepared.development.merged, seed)
     with ray_session(options.address, log_file=folder.ray_log):
         tasks = RayTasks(options.cpus_per_trial)
         crew = hire_for_trials(options.workers, options.cpus_per_trial, options.wait)
@@ -66,7 +68,7 @@ def search(
         study = _study(journal, options, workers, progress, began)
         run_trials(study, rows, options, crew)
         progress.stage("Cross-validating the best trials")
-        winner = unlimited = choose_winner(study, rows, tasks, seed)
+        winner = unlimited = choose_winner(finalists_of(study), objective, rows, tasks, seed)
         if options.max_false_alarms is not None and benign_index is not None:
             winner = limit_false_alarms(winner, rows, benign_index, options.max_false_alarms)
         return Found(selection, tasks.gather([one_column])[0], study, winner, unlimited, workers)
@@ -104,7 +106,9 @@ def _study(
     return study
 
 
-def run_trials(study: Study, rows: Rows, options: TuneOptions, crew: Crew) -> None:
+def run_trials(
+    study: Study, rows: Rows, options: TuneOptions, crew: Crew, space: Space = WIDE
+) -> None:
     # Imported late, so that input which can be refused is refused without loading Ray.
     from distsec.boosting.tune_trials import run_study
     from distsec.search.tune_searcher import SparrowSearch
@@ -124,4 +128,4 @@ def run_trials(study: Study, rows: Rows, options: TuneOptions, crew: Crew) -> No
             firefly=options.firefly,
             seed=options.seed,
         )
-    run_study(study, searcher, rows, crew, options.seed)
+    run_study(study, searcher, space, rows, crew, options.seed)

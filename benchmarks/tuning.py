@@ -1,0 +1,140 @@
+"""``distsec tune`` with default settings against Optuna, FLAML and the reference, in pairs.
+
+python -m benchmarks.tuning DATA [--confirm]
+
+Each finished seed is kept in --out, and is not run again. Exits with 1 if a target is missed.
+"""
+
+import argparse
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.stats import t
+
+import distsec
+from benchmarks import tuning_peers
+from benchmarks.reference import encoded_test, figures, finish, reference
+from benchmarks.targets import judge
+from benchmarks.watched_run import watched_tune
+from distsec.boosting.objective import Objective, Outcome, best_accuracy
+from distsec.runs.folder import RunFolder
+from distsec.workflows.options import TuneOptions
+from distsec.workflows.prepare import prepare
+
+SEEDS = [100, 101, 102, 103, 104]
+"""No default was tried on these."""
+TPE, FLAML, FULL = "Optuna", "FLAML", "Optuna, 60 full trials"
+LEVEL = -0.25
+"""Points of macro-F1: a quarter of what one test row of UNSW-NB15's rarest class can move it."""
+
+
+def measure(data, run, seed):
+    prepared = prepare(TuneOptions.parse(data=data, out=run, seed=seed))
+    rows, test_x = prepared.development.merged, encoded_test(prepared)
+    result, use = watched_tune(data, run, seed)
+    seconds, predicted = use["seconds"], distsec.load(run).classifier.score(test_x).predictions
+    trials = RunFolder(str(run), "tune").journal().entries("trial")
+    history = [(each["ended"] + seconds - result["seconds"], each["outcomes"]) for each in trials]
+    found = {"distsec": figures(prepared, predicted) | {"seconds": seconds, "history": history}}
+    for name, search, budget in (
+        (TPE, tuning_peers.tpe, {"seconds": seconds}),
+        (FLAML, tuning_peers.flaml, {"seconds": seconds}),
+        (FULL, tuning_peers.tpe, {"trials": 60}),
+    ):
+        began = time.monotonic()
+        fit, history = search(rows, seed, **budget)
+        tested, rule = finish(fit, rows, test_x)
+        spent = {"seconds": time.monotonic() - began, "history": history}
+        found[name] = figures(prepared, rule.predict(tested)) | spent
+    found["reference"], found["reference with a rule"] = reference(prepared, seed)
+    return found
+
+
+def paired(runs):
+    """Each method's means, and distsec's gain over it in points, with a 95% interval."""
+    table = {}
+    for name in runs[0]:
+        own, ours = (pd.DataFrame([run[each] for run in runs]) for each in (name, "distsec"))
+        table[name] = dict(own.drop(columns="history", errors="ignore").mean())
+        table[name]["trials"] = own["history"].map(len).mean() if "history" in own else np.nan
+        for key in ("accuracy", "macro_f1"):
+            gains = 100 * (ours[key] - own[key])
+            margin = t.ppf(0.975, len(gains) - 1) * gains.sem()
+            table[name] |= {f"{key} gain": gains.mean(), f"{key} ±": margin}
+    return pd.DataFrame(table).T
+
+
+def plot(runs, file):
+    """How far each search is from the best validation objective of any, as the seeds' median."""
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    by_time, by_trial = figure.subplots(1, 2, sharey=True)
+    curves = [_gaps(run) for run in runs]
+    for name in curves[0]:
+        for axes, column in ((by_time, 0), (by_trial, 1)):
+            grid = np.linspace(0, np.median([curve[name][column][-1] for curve in curves]), 200)
+            gaps = [
+                np.r_[np.inf, curve[name][2]][np.searchsorted(curve[name][column], grid, "right")]
+                for curve in curves
+            ]
+            axes.step(grid, 100 * np.median(gaps, axis=0), where="post", label=name)
+    by_time.set(xlabel="Seconds", ylabel="Points below the best found", ylim=(0, 15))
+    by_trial.set(xlabel="Trials")
+    by_trial.legend()
+    figure.savefig(file, metadata={"Date": None})
+
+
+def _gaps(run):
+    trials = {
+        name: [(at, [Outcome(*each) for each in found]) for at, found in method["history"]]
+        for name, method in run.items()
+        if "history" in method
+    }
+    top = best_accuracy(o for each in trials.values() for _, found in each for o in found)
+    best = {
+        name: np.maximum.accumulate([Objective().best_steadied(found, top) for _, found in each])
+        for name, each in trials.items()
+    }
+    highest = max(scores[-1] for scores in best.values())
+    return {
+        name: ([at for at, _ in each], np.arange(1, len(each) + 1), highest - best[name])
+        for name, each in trials.items()
+    }
+
+
+def targets(table, confirm):
+    gain = table["macro_f1 gain"]
+    for name in (TPE, FLAML, FULL):
+        yield f"macro-F1 over {name}, points", gain[name], ">=", LEVEL
+    if not confirm:
+        share = table["seconds"]["distsec"] / table["seconds"][FULL]
+        yield f"time over that of {FULL}", share, "<=", 0.5
+        yield "macro-F1 over the reference, points", gain["reference"], ">=", 5
+        yield "accuracy over the reference, points", table["accuracy gain"]["reference"], ">=", -0.5
+        yield "macro-F1 over the reference with a rule", gain["reference with a rule"], ">=", 0
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--confirm", action="store_true", help="for other data than UNSW-NB15")
+    parser.add_argument("--out", type=Path, default=Path("runs/tuning"))
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
+    arguments = parser.parse_args()
+    out, runs = arguments.out / arguments.data.stem, []
+    for seed in arguments.seeds:
+        if not (kept := out / f"seed-{seed}.json").exists():
+            print(f"Seed {seed}...", file=sys.stderr)
+            kept.write_text(json.dumps(measure(arguments.data, out / f"seed-{seed}", seed)))
+        runs.append(json.loads(kept.read_text()))
+    print((table := paired(runs)).to_string(float_format="{:.4g}".format))
+    plot(runs, out / "curves.svg")
+    judge(targets(table, arguments.confirm))
+
+
+if __name__ == "__main__":
+    main()
