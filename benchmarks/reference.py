@@ -7,13 +7,14 @@ import lightgbm as lgb
 import numpy as np
 from sklearn.metrics import accuracy_score, f1_score
 
+from distsec.boosting.forest import Forest
 from distsec.boosting.objective import Objective, best_accuracy, outcomes
 from distsec.boosting.rule import Rule
 from distsec.cluster.local_nodes import usable_cores
 from distsec.tables.splits import TRAIN_ONLY
 
 CORES = len(usable_cores())
-TABLE_4 = {
+PAPER_PARAMS = {
     "max_depth": 28,
     "num_leaves": 44,
     "bagging_fraction": 0.95,
@@ -23,7 +24,7 @@ TABLE_4 = {
     "lambda_l2": 19,
     "learning_rate": 0.2,
 }
-TABLE_4_ROUNDS = 79
+PAPER_ROUNDS = 79
 
 
 def plain_lightgbm(params, rounds, seed):
@@ -32,9 +33,10 @@ def plain_lightgbm(params, rounds, seed):
     def fit(rows):
         categories = np.flatnonzero(rows.categories).tolist()
         data = lgb.Dataset(rows.x, rows.y, weight=rows.weight, categorical_feature=categories)
-        fixed = {"objective": "multiclass", "num_class": rows.classes, "verbosity": -1}
-        booster = lgb.train(params | fixed | {"seed": seed, "num_threads": 1}, data, rounds)
-        return lambda x: booster.predict(x, num_threads=1)
+        kind = {"objective": "multiclass", "num_class": rows.classes}
+        fixed = {"seed": seed, "num_threads": 1, "verbosity": -1}
+        fixed |= kind if rows.classes > 2 else {"objective": "binary"}
+        return Forest(lgb.train(params | fixed, data, rounds).model_to_string()).predict
 
     return fit
 
@@ -59,19 +61,17 @@ def reference(prepared, seed):
     development = prepared.development
     rows = development.merged.take(development.merged_into)
     rows = replace(rows, weight=np.ones(len(rows)))
-    fit = plain_lightgbm(TABLE_4, TABLE_4_ROUNDS, seed)
-    tested, rule = finish(fit, rows, encoded_test(prepared))
-    return [figures(prepared, r.predict(tested)) for r in (Rule.of(np.ones(rows.classes)), rule)]
+    fit = plain_lightgbm(PAPER_PARAMS, PAPER_ROUNDS, seed)
+    tested, rule = finish(fit, rows, prepared.inputs.encode_all(prepared.test.batches))
+    return [figures(prepared, tested, r) for r in (Rule.of(np.ones(rows.classes)), rule)]
 
 
-def encoded_test(prepared):
-    return np.vstack([prepared.inputs.encode(batch) for batch in prepared.test.batches])
-
-
-def figures(prepared, predicted):
+def figures(prepared, probabilities, rule):
     true, benign = prepared.test.y, prepared.classes.index(prepared.scale.benign)
+    predicted, known = rule.predict(probabilities), np.flatnonzero(true < len(prepared.classes))
     return {
         "accuracy": accuracy_score(true, predicted),
         "macro_f1": f1_score(true, predicted, average="macro"),
         "false_alarms": (predicted[true == benign] != benign).mean(),
+        "log_loss": -np.log(probabilities[known, true[known]].clip(1e-15)).mean(),
     }

@@ -1,4 +1,4 @@
-"""The compiled forest against ``Booster.predict`` and ONNX Runtime: same model, same matrix, same threads."""
+"""The compiled forest against ``Booster.predict`` and ONNX Runtime, on equal terms."""
 
 import time
 

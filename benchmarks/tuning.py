@@ -18,7 +18,7 @@ from scipy.stats import t
 
 import distsec
 from benchmarks import tuning_peers
-from benchmarks.reference import encoded_test, figures, finish, reference
+from benchmarks.reference import figures, finish, reference
 from benchmarks.targets import judge
 from benchmarks.watched_run import watched_tune
 from distsec.boosting.objective import Objective, Outcome, best_accuracy
@@ -30,17 +30,19 @@ SEEDS = [100, 101, 102, 103, 104]
 """No default was tried on these."""
 TPE, FLAML, FULL = "Optuna", "FLAML", "Optuna, 60 full trials"
 LEVEL = -0.25
-"""Points of macro-F1: a quarter of what one test row of UNSW-NB15's rarest class can move it."""
+"""Points of macro-F1. One test row of UNSW-NB15's rarest class moves it by about one."""
 
 
 def measure(data, run, seed):
     prepared = prepare(TuneOptions.parse(data=data, out=run, seed=seed))
-    rows, test_x = prepared.development.merged, encoded_test(prepared)
+    prepared.scale.impacts(prepared.classes)  # Refuses an unclear benign class.
+    rows, test_x = prepared.development.merged, prepared.inputs.encode_all(prepared.test.batches)
     result, use = watched_tune(data, run, seed)
-    seconds, predicted = use["seconds"], distsec.load(run).classifier.score(test_x).predictions
+    seconds, ours = use["seconds"], distsec.load(run).classifier
     trials = RunFolder(str(run), "tune").journal().entries("trial")
     history = [(each["ended"] + seconds - result["seconds"], each["outcomes"]) for each in trials]
-    found = {"distsec": figures(prepared, predicted) | {"seconds": seconds, "history": history}}
+    spent = {"seconds": seconds, "history": [each for each in history if each[1]]}
+    found = {"distsec": figures(prepared, ours.score(test_x).probabilities, ours.rule) | spent}
     for name, search, budget in (
         (TPE, tuning_peers.tpe, {"seconds": seconds}),
         (FLAML, tuning_peers.flaml, {"seconds": seconds}),
@@ -50,7 +52,7 @@ def measure(data, run, seed):
         fit, history = search(rows, seed, **budget)
         tested, rule = finish(fit, rows, test_x)
         spent = {"seconds": time.monotonic() - began, "history": history}
-        found[name] = figures(prepared, rule.predict(tested)) | spent
+        found[name] = figures(prepared, tested, rule) | spent
     found["reference"], found["reference with a rule"] = reference(prepared, seed)
     return found
 

@@ -1,5 +1,6 @@
 """Optuna and FLAML on distsec's merged rows, with its objective, slower refit and decision rule.
 
+They fit all rows, on all columns, and finish their one best trial.
 Each search returns a ``fit`` for ``reference.finish``, and (seconds, outcomes) for each trial.
 """
 
@@ -19,7 +20,7 @@ from distsec.boosting.objective import Objective, best_accuracy, outcomes
 from distsec.boosting.spaces import WIDE
 from distsec.boosting.trial import CHECKPOINTS
 
-_ROUNDS = [rounds for rounds in CHECKPOINTS if rounds <= 100]  # 100 as in Optuna's example.
+_ROUNDS = [rounds for rounds in CHECKPOINTS if rounds <= 100]  # As in Optuna's LightGBM example.
 
 
 class History(list):
@@ -41,7 +42,7 @@ class History(list):
 
 
 def tpe(rows, seed, *, seconds=None, trials=None):
-    """On distsec's space, a trial to a core. Given seconds, it prunes as its LightGBM example."""
+    """distsec's parameters, and a trial to a core. Given seconds, it prunes as its example."""
     history, own, tried = History(rows), threading.local(), []
 
     def objective(trial):

@@ -53,7 +53,8 @@ def test_the_classifiers_figures_follow_from_their_predictions(ray, file, flows,
     impact = {"Normal": 1, "Reconnaissance": 3, "Fuzzers": 4, "DoS": 5, "Exploits": 9}
     impacts = pd.DataFrame({"true": true, "found": predicted}).map(lambda c: impact.get(c, 10))
     size = int(result["tables"][1]["title"].split()[-3])
-    values = impacts.groupby(np.arange(len(true)) // size).mean()
+    windows = impacts.groupby(np.arange(len(true)) // size)
+    values = windows.mean()[windows.size() >= 30]
     assert errors["distsec tune"]["mae"] == pytest.approx((values.true - values.found).abs().mean())
 
 
@@ -62,11 +63,11 @@ def test_convergence_stays_in_the_papers_ranges_and_resumes(ray, file, tmp_path)
     result = distsec.reproduce("convergence", file, **options)
     assert list(rows(result)) == ["SSA", "FA-SSA", "Piecewise-SSA", "FA-Piecewise-SSA"]
     lines = (tmp_path / "journal.jsonl").read_text().splitlines(keepends=True)
-    trials = [json.loads(line)["value"] for line in lines]
+    trials = [json.loads(line)["value"] for line in lines[1:]]
     assert len(trials) == 12
     assert all(t["params"]["learning_rate"] <= 0.2 and len(t["params"]) == 7 for t in trials)
-    assert all(rounds <= 100 and not power for t in trials for rounds, power, *_ in t["outcomes"])
-    best = max(outcome[2] for trial in trials[:3] for outcome in trial["outcomes"])
+    assert all(rounds <= 100 for t in trials for rounds, *_ in t["outcomes"])
+    best = max(outcome[1] for trial in trials[:3] for outcome in trial["outcomes"])
     assert rows(result)["SSA"]["curve"][-1] == pytest.approx(1 - best)
 
     (tmp_path / "run.json").unlink()
@@ -80,7 +81,7 @@ def test_convergence_stays_in_the_papers_ranges_and_resumes(ray, file, tmp_path)
 def test_the_ablation_has_the_papers_four_arms_and_a_plot(ray, file, tmp_path):
     result = distsec.reproduce("ablation", file, out=tmp_path, trials=3)
     paper = [row["paper"].get("accuracy") for row in rows(result).values()]
-    assert paper == [0.9776, None, None, 0.9934, None]
+    assert paper == [None, 0.9776, None, 0.9934, None]
     assert all(0.7 < row["accuracy"] <= result["test"]["ceiling"] for row in rows(result).values())
     assert Path(result["report"]).read_text().count("<svg") == 1
 

@@ -29,9 +29,9 @@ def skewed(classes=3, rows=6000, seed=0):
 
 def test_macro_f1_wins_only_within_half_a_point_of_the_best_accuracy():
     found = [
-        Outcome(10, 0, 0.900, 0.50),
-        Outcome(10, 0.2, 0.896, 0.55),
-        Outcome(10, 0.5, 0.894, 0.9),
+        Outcome(10, 0.900, 0.50),
+        Outcome(10, 0.896, 0.55),
+        Outcome(10, 0.894, 0.9),
     ]
     assert Objective().best(found, 0.900) == found[1]
     assert Objective().best(found, 0.902) == found[0]
@@ -83,7 +83,7 @@ def test_a_trial_stops_when_it_is_hopeless_or_late():
 def test_a_trial_is_planned_only_from_trials_far_enough_before_it():
     def order(scores):
         finished = [
-            Trial(number=n, params={}, status="complete", outcomes=[Outcome(1, 0, 0.9, score)])
+            Trial(number=n, params={}, status="complete", outcomes=[Outcome(1, 0.9, score)])
             for n, score in enumerate(scores)
         ]
         budget = Budget(None, None, time.monotonic())
@@ -114,8 +114,13 @@ def test_the_rule_is_as_good_as_the_best_threshold_between_two_classes():
     rows = skewed(classes=2, rows=30_000)
     odds = rows.prior() * np.exp(1.6 * rows.x[:, :2])
     exact = odds / odds.sum(axis=1, keepdims=True)
-    best = max(f1_score(rows.y, exact[:, 1] > cut / 50, average="macro") for cut in range(1, 50))
-    assert Objective().fit_rule(exact, rows, 0)[1].macro_f1 > best - 0.004
+
+    def expected_f1(predicted):
+        truths, weights = np.repeat([0, 1], len(rows)), exact.T.ravel()
+        return f1_score(truths, np.tile(predicted, 2), average="macro", sample_weight=weights)
+
+    best = max(expected_f1(exact[:, 1] > cut / 50) for cut in range(1, 50))
+    assert expected_f1(Objective().fit_rule(exact, rows, 0)[0].predict(exact)) > best - 0.002
 
 
 def test_the_rule_makes_up_for_a_class_that_gets_too_little_probability():
@@ -158,7 +163,7 @@ def test_thinning_drops_easy_rows_and_keeps_the_class_shares_and_the_loss():
 def test_thinning_of_the_training_rows_owes_nothing_to_validation_rows():
     rows = skewed(rows=12_000)
     is_held = rows.part == 3
-    spoiled = replace(rows, x=np.where(is_held[:, None], 9.0, rows.x))
+    spoiled = replace(rows, x=np.where(is_held[:, None], 9.0, rows.x), y=rows.y * ~is_held)
     first, second = (thinned(each, 0).stands_for[~is_held] for each in (rows, spoiled))
     assert (first == 0).any()
     np.testing.assert_array_equal(first, second)
@@ -170,3 +175,26 @@ def test_thinning_of_the_training_rows_owes_nothing_to_validation_rows():
 def test_a_finalist_learns_more_slowly_and_never_less(rounds, expected):
     params, more = slowed({"learning_rate": 0.3}, rounds)
     assert (params["learning_rate"], more) == expected
+
+
+def test_a_class_of_one_fold_gets_no_hair_trigger_though_another_gains():
+    rows = skewed(rows=30_000)
+    odds = np.column_stack([rows.prior() * np.exp(1.6 * rows.x), np.full(len(rows), 1e-15)])
+    is_new = (rows.part == 3) & (np.arange(len(rows)) < 400)
+    rows = replace(rows, y=np.where(is_new, 3, rows.y), classes=4)
+    rule, _ = Objective().fit_rule(odds / odds.sum(axis=1, keepdims=True), rows, 0)
+    assert rule.predict(np.array([[0.6, 0.4, 0, 0], [0.6, 0, 0, 0.4]])).tolist() == [1, 0]
+
+
+def test_a_class_that_only_validation_has_does_not_end_a_trial_early():
+    rows = skewed()
+    late = replace(rows, y=np.where((rows.part == 3) & (rows.y == 0), 3, rows.y), classes=4)
+    order = Order(number=0, params={"learning_rate": 0.02, "num_leaves": 5})
+    assert TrialRunner(late, Objective(), threads=1, seed=0).run(order).outcomes[-1].rounds >= 50
+
+
+def test_a_sample_keeps_a_flood_at_its_own_weight():
+    rows = skewed()
+    rows.weight[0] = 5000
+    for seed in range(5):
+        assert rows.sample(500, seed).weight[0] == 5000

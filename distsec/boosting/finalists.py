@@ -1,7 +1,7 @@
 """Cross-validates the best trials, fits the winner's decision rule, and refits it on all rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,9 +11,10 @@ from distsec.boosting.fitting import Fitter, Params
 from distsec.boosting.forest import Forest, probabilities
 from distsec.boosting.lightgbm_text import average
 from distsec.boosting.objective import Objective, Outcome, best_accuracy, judged, outcomes
-from distsec.boosting.rows import Rows, Tasks
+from distsec.boosting.rows import Rows
 from distsec.boosting.rule import Rule
 from distsec.boosting.study import Study
+from distsec.cluster.tasks import Tasks
 from distsec.tables.splits import TRAIN_ONLY, VALIDATION
 
 _FINALISTS = 2
@@ -97,6 +98,4 @@ def _held_out(
 
 
 def _refit(rows: Rows, params: Params, rounds: int, threads: int, seed: int) -> str:
-    return Fitter(replace(rows, stands_for=None), None, threads=threads, seed=seed).fit(
-        params, rounds
-    )
+    return Fitter(rows.whole(), None, threads=threads, seed=seed).fit(params, rounds)

@@ -19,10 +19,9 @@ _WORTHWHILE = 0.001
 
 
 class Outcome(NamedTuple):
-    """Held-out figures after ``rounds``, predicting the largest probability / prior^power."""
+    """Held-out figures after ``rounds``, under some decision rule."""
 
     rounds: int
-    power: float
     accuracy: float
     macro_f1: float
     log_loss: float = 0.0
@@ -30,18 +29,18 @@ class Outcome(NamedTuple):
 
 def judged(probabilities: np.ndarray, held: Rows, rule: Rule) -> Outcome:
     matrix = rule.confusion(probabilities, held)
-    return Outcome(0, 0.0, accuracy(matrix), macro_f1(matrix))
+    return Outcome(0, accuracy(matrix), macro_f1(matrix))
 
 
 def outcomes(
     probabilities: np.ndarray, held: Rows, prior: np.ndarray, rounds: int
 ) -> list[Outcome]:
-    """One outcome for each rule that no milder rule beats on both counts."""
+    """Of dividing by each power of the prior, unless a milder one is as good on both counts."""
     found: list[Outcome] = []
     loss = _log_loss(probabilities, held)
     for power in _POWERS:
         new = judged(probabilities, held, Rule.of(prior**-power))._replace(
-            rounds=rounds, power=power, log_loss=loss
+            rounds=rounds, log_loss=loss
         )
         if not any(o.accuracy >= new.accuracy and o.macro_f1 >= new.macro_f1 for o in found):
             found.append(new)
@@ -50,7 +49,9 @@ def outcomes(
 
 def _log_loss(probabilities: np.ndarray, held: Rows) -> float:
     right = np.maximum(probabilities[np.arange(len(held)), held.y], 1e-15)
-    return float(-np.average(np.log(right), weights=held.weight))
+    # A class that the fit never saw would only add a large constant.
+    weight = held.weight * (probabilities.max(axis=0) > 1e-12)[held.y]
+    return float(-(weight * np.log(right)).sum() / held.weight.sum())
 
 
 def best_accuracy(found: Iterable[Outcome]) -> float:
@@ -59,7 +60,7 @@ def best_accuracy(found: Iterable[Outcome]) -> float:
 
 @dataclass(frozen=True)
 class Objective:
-    """Macro-F1 among outcomes within half a point of the best accuracy seen, or accuracy."""
+    """Macro-F1 among outcomes within half a point of the most accurate of them, or accuracy."""
 
     name: Literal["macro-f1", "accuracy"] = "macro-f1"
     with_rule: bool = True

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-RATES, ERRORS = ("accuracy", "precision", "recall", "f1"), ("mre", "mae", "mse", "rmse")
+RATES, ERRORS = ("accuracy", "precision", "recall", "f1"), ("mape", "mae", "mse", "rmse")
 PAPER = "The paper's method"
 OFFICIAL_ROWS = 175_341, 82_332
 """Of UNSW-NB15's training and test files."""

@@ -1,6 +1,8 @@
-"""The classifiers that the paper compares with, each with its library's default settings."""
+"""The classifiers that the paper compares with, with default settings.
 
-from dataclasses import replace
+LightGBM also has ``GUARDS``, without which it diverges on rare classes.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -15,19 +17,19 @@ from distsec.boosting.rows import Rows
 
 MOST_ROWS = {"SVM": 20_000, "RF": 200_000, "KNN": 200_000, "GBDT": 10_000, "XGBoost": 1_000_000}
 """The distinct rows that each learns from within a few minutes."""
-_NEIGHBOURS = 5
+_MOST_COPIES = 100
 
 
 def rival_predictions(name: str, rows: Rows, x: np.ndarray, seed: int) -> np.ndarray:
     """The rows must be numbers without gaps, as ICA components are."""
-    rows = rows.sample(MOST_ROWS[name], seed)
+    most = MOST_ROWS[name]
+    rows = rows.take(rows.drawn(most, seed)[0]) if name == "KNN" else rows.sample(most, seed)
     present, y = np.unique(rows.y, return_inverse=True)
     with threadpool_limits(1):
-        if name == "KNN":  # It takes no weights, and more copies than neighbours change nothing.
-            again = np.repeat(
-                np.arange(len(y)), rows.weight.round().clip(1, _NEIGHBOURS).astype(int)
-            )
-            model = KNeighborsClassifier(min(_NEIGHBOURS, len(y))).fit(rows.x[again], y[again])
+        if name == "KNN":  # It takes no weights. Shuffled, since a tie goes to the earlier row.
+            copies = np.repeat(np.arange(len(y)), rows.weight.clip(1, _MOST_COPIES).astype(int))
+            again = np.random.default_rng(seed).permutation(copies)
+            model = KNeighborsClassifier(min(5, len(y))).fit(rows.x[again], y[again])
         else:
             model = _weighted(name, seed).fit(rows.x, y, sample_weight=rows.weight)
         return present[model.predict(x)]
@@ -45,5 +47,5 @@ def _weighted(name: str, seed: int) -> Any:
 def lightgbm_predictions(
     rows: Rows, x: np.ndarray, seed: int, params: Params, rounds: int
 ) -> np.ndarray:
-    fitter = Fitter(replace(rows, stands_for=None), None, threads=1, seed=seed)
+    fitter = Fitter(rows.whole(), None, threads=1, seed=seed)
     return Forest(fitter.fit(params, rounds)).predict(x, 1).argmax(axis=1)

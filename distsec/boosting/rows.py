@@ -1,12 +1,14 @@
-"""The rows that tuning works on, and the way it runs work in parallel."""
+"""The rows that tuning works on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
 
 import numpy as np
 
 from distsec.tables.splits import VALIDATION
+
+_FLOOD = 5
+"""A row that weighs as much as so many rows of a sample is always in it."""
 
 
 @dataclass(frozen=True)
@@ -41,26 +43,26 @@ class Rows:
         """The rows outside a fold, and those in it."""
         return self.take(self.part != fold), self.take(self.part == fold)
 
-    def sample(self, most: int, seed: int) -> "Rows":
-        """At most about ``most`` rows. Small classes stay whole; weights keep the class shares."""
+    def whole(self) -> "Rows":
+        """No longer thinned."""
+        return replace(self, stands_for=None)
+
+    def drawn(self, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows make a sample of about ``most``, and their chances.
+
+        Small classes stay whole, and so do floods.
+        """
         counts = np.bincount(self.y, minlength=self.classes)
-        chance = np.minimum(1, np.maximum(most / len(self), 200 / np.maximum(counts, 1)))[self.y]
-        kept = np.random.default_rng(seed).random(len(self)) < chance
-        return replace(self, weight=self.weight / chance).take(kept)
+        by_class = np.maximum(most / len(self), 200 / np.maximum(counts, 1))[self.y]
+        is_flood = most * self.weight > self.weight.sum() * _FLOOD
+        chance = np.where(is_flood, 1, np.minimum(1, by_class))
+        return np.random.default_rng(seed).random(len(self)) < chance, chance
+
+    def sample(self, most: int, seed: int) -> "Rows":
+        """Its weights keep the class shares."""
+        kept, chance = self.drawn(most, seed)
+        return replace(self.whole(), weight=self.weight / chance).take(kept)
 
     def prior(self) -> np.ndarray:
         counts = np.maximum(np.bincount(self.y, self.weight, self.classes), 1)
         return counts / counts.sum()
-
-
-class Tasks(Protocol):
-    """Runs functions in parallel. A handle passed as an argument arrives as its value."""
-
-    cpus: int
-    """CPUs reserved for each task."""
-
-    def share(self, value: Any) -> Any: ...
-
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
-
-    def gather(self, handles: Sequence[Any]) -> list[Any]: ...

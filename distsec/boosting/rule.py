@@ -43,11 +43,16 @@ def rules_for_f1(probabilities: np.ndarray, held: Rows) -> Iterator[Rule]:
     for _ in range(4):
         expected = held.weight / (probabilities @ factors) @ probabilities * factors
         factors = np.clip(factors * (counts + 2) / (expected + 2), 0.5, 10)
+    parts = np.unique(held.part)
+    # A class in one fold alone was scored by a fit that never saw it, unlike the final one.
+    folds = sum(np.bincount(held.y[held.part == p], None, len(counts)) > 0 for p in parts)
+    like = np.where(np.greater(folds, 1), np.arange(held.classes), counts.argmax())
     for price in _PRICES:
         for scale in (np.ones(held.classes), factors):
             multipliers, offsets = _steepest(probabilities * scale, held, price)
-            unit = (multipliers * scale).min()
-            yield Rule(multipliers * scale / unit, (offsets - offsets.min()) / unit)
+            multipliers, offsets = (multipliers * scale)[like], offsets[like]
+            unit = multipliers.min()
+            yield Rule(multipliers / unit, (offsets - offsets.min()) / unit)
 
 
 def _steepest(probabilities: np.ndarray, held: Rows, price: float) -> Rule:

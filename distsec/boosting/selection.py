@@ -11,7 +11,8 @@ from distsec.boosting.feature_map import FeatureMap, Projection, Route
 from distsec.boosting.fitting import Fitter
 from distsec.boosting.ica import fit_projection
 from distsec.boosting.objective import Objective, Outcome, best_accuracy, outcomes
-from distsec.boosting.rows import Rows, Tasks
+from distsec.boosting.rows import Rows
+from distsec.cluster.tasks import Tasks
 from distsec.models.folder import Stored
 
 THRESHOLDS = (0.01, 0.03, 0.06, 0.10, 0.14, 0.19, 0.25, 0.33, 0.40)
@@ -19,7 +20,7 @@ THRESHOLDS = (0.01, 0.03, 0.06, 0.10, 0.14, 0.19, 0.25, 0.33, 0.40)
 MARGIN = 0.01
 """What a subset must gain over all columns. The best of many noisy scores gains some by luck."""
 _LOSS_SLACK = 1.005
-_SAMPLE = 15_000
+_SAMPLE = 10_000
 _RUN_OFF_SAMPLE = 200_000
 _PROBE = {"num_leaves": 24, "learning_rate": 0.3, "lambda_l2": 5.0, "min_child_samples": 5}
 _SWEEP_ROUNDS, _RUN_OFF_ROUNDS = 20, 50
@@ -137,7 +138,10 @@ def _beats(
     """
     if subset.route == "all":
         return False
-    parts = [tasks.share(part.sample(_RUN_OFF_SAMPLE, seed)) for part in rows.hold_out()]
+    train, held = rows.hold_out()
+    parts = [
+        tasks.share(part.sample(_RUN_OFF_SAMPLE, seed)) for part in (train.for_fitting(), held)
+    ]
     found, found_all = tasks.gather(
         [
             tasks.submit(_probe, *parts, features, _RUN_OFF_ROUNDS, tasks.cpus, seed)

@@ -5,7 +5,7 @@ from typing import Any
 
 from distsec.boosting.published import ERRORS, RATES
 
-_NAMES = {"f1": "F1", "macro_f1": "Macro-F1", **{key: key.upper() for key in ERRORS}}
+_NAMES = {"f1": "F1", "macro_f1": "Macro-F1", **{key: key.upper() for key in ERRORS}, "mape": "MRE"}
 
 
 def heading(measure: str) -> str:

@@ -21,7 +21,9 @@ def reproduce(
     data: flags.Data,
     out: flags.Out,
     test: flags.Test = None,
-    trials: Annotated[int | None, option("N", "In each search. Default: 100.")] = None,
+    trials: Annotated[
+        int | None, option("N", "In each of the paper's searches. Default: 100.")
+    ] = None,
     repeats: Annotated[
         int | None, option("N", "Of each variant in convergence. Default: 3.")
     ] = None,
@@ -29,18 +31,28 @@ def reproduce(
     label: flags.Label = None,
     blank_class: flags.BlankClass = None,
     drop: flags.Drop = None,
+    keep: flags.Keep = None,
+    categorical: flags.Categorical = None,
+    time: flags.Time = None,
+    date_order: flags.DateOrder = None,
+    link_header: flags.LinkHeader = None,
     benign: flags.Benign = None,
     threats: flags.Threats = None,
     workers: Annotated[int | None, option("N", "Trials at once. Default: as many as fit.")] = None,
     seed: flags.Seed = None,
     address: flags.Address = None,
+    wait: flags.Wait = None,
     resume: flags.Resume = False,
     overwrite: flags.Overwrite = False,
     json: flags.Json = False,
 ) -> None:
     """Run a study of the SSA-LightGBM paper, and show its figures beside the paper's."""
-    work = with_progress(lambda **options: distsec.reproduce(**options))
-    run(work, show, locals(), interrupted=flags.RESUME_HINT)
+    run(
+        with_progress(lambda **options: distsec.reproduce(**options)),
+        show,
+        locals(),
+        interrupted=flags.RESUME_HINT,
+    )
 
 
 def show(result: Result) -> None:
@@ -53,5 +65,5 @@ def show(result: Result) -> None:
         for row in each["rows"]:
             if "remark" in row:
                 say(f"{row['name']}: {row['remark']}.")
-    test = result["test"]
-    say(f"No classifier can pass {test['ceiling']:.2%} accuracy on the {test['rows']:,} test rows.")
+    if (test := result["test"])["ceiling"] < 1:
+        say(f"No classifier can pass {test['ceiling']:.2%} on these {test['rows']:,} test rows.")

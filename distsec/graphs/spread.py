@@ -1,23 +1,17 @@
 """An exact search, split between workers."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any
 from uuid import UUID, uuid4
 
+from distsec.cluster.tasks import Tasks
 from distsec.graphs.gspan import Kept, Search
 from distsec.graphs.pattern import Found, Pattern
 
 _SECONDS = 0.15
 """One branch often holds most of the work, and the other workers wait until it is split."""
 _TASKS_A_WORKER = 2
-
-
-class Tasks(Protocol):
-    def share(self, value: Any) -> Any: ...
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
-    def first_done(self, handles: list[Any]) -> Any: ...
-    def cancel(self, handles: Sequence[Any]) -> None: ...
 
 
 def explore_across(

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,38 +21,19 @@ FORMAT_VERSION = 1
 _LIBRARIES = ("distsec", "ray", "lightgbm", "numpy", "pyarrow", "scikit-learn", "numba")
 _DEEP_LIBRARIES = ("torch", "opacus")
 # What a run replaces, the mark of a finished run first. Nothing else is ever removed.
-_OWN = (
-    "run.json",
-    "config.json",
-    "checkpoint.safetensors",
-    "journal.jsonl",
-    "ledger.jsonl",
-    "model",
-    "release",
-    "metrics.json",
-    "report.html",
-    "split.csv",
-    "windows.csv",
-    "ranking.csv",
-    "patterns.txt",
-    "forecast.csv",
-    "forecast.svg",
-    "backtest.csv",
-    "components.csv",
-    "outage.svg",
-    "delay.svg",
-    "points.csv",
-    "projections.csv",
-    "time.svg",
-    "speedup.svg",
-    "efficiency.svg",
-    "CONFIDENTIAL.txt",
+_OF_ALL = (
+    *("run.json", "config.json", "checkpoint.safetensors", "journal.jsonl", "ledger.jsonl"),
+    *("model", "metrics.json", "report.html", "CONFIDENTIAL.txt"),
 )
 # Beside another command's run, these are the user's.
 _ONLY_OF = {
-    **dict.fromkeys(("release", "patterns.txt"), "mine"),
-    **dict.fromkeys(("forecast.csv", "forecast.svg", "backtest.csv"), "forecast"),
-    **dict.fromkeys(("components.csv", "outage.svg", "delay.svg"), "reliability"),
+    "tune": ("split.csv",),
+    "assess": ("windows.csv",),
+    "grade": ("ranking.csv",),
+    "mine": ("release", "patterns.txt"),
+    "forecast": ("forecast.csv", "forecast.svg", "backtest.csv"),
+    "reliability": ("components.csv", "outage.svg", "delay.svg"),
+    "scale": ("points.csv", "projections.csv", "time.svg", "speedup.svg", "efficiency.svg"),
 }
 _FREE_ON_RESUME = {
     *("data", "test", "out", "resume", "overwrite", "address", "wait"),
@@ -71,6 +53,7 @@ class RunFolder:
         self.command = command
         self.ray_log: str | None = None
         """A local file for Ray's messages, once the folder is claimed."""
+        self._checked: dict[str, bool] = {}
 
     @property
     def finished(self) -> bool:
@@ -87,6 +70,7 @@ class RunFolder:
 
     def check(self, *, overwrite: bool, resume: bool = False) -> None:
         """Refuse, before any work, a folder that the run would not be allowed to write."""
+        self._checked = {"overwrite": overwrite, "resume": resume}
         if resume and overwrite:
             raise InputError("Pass --resume or --overwrite, not both.")
         if self.root.exists() and not self.root.is_folder():
@@ -115,7 +99,7 @@ class RunFolder:
             )
 
     def _own(self) -> list[str]:
-        return [name for name in _OWN if _ONLY_OF.get(name, self.command) == self.command]
+        return [*_OF_ALL, *_ONLY_OF.get(self.command, ())]
 
     def recorded(self) -> dict[str, Any]:
         """The folder's ``config.json``; empty if there is none of ours."""
@@ -126,11 +110,12 @@ class RunFolder:
             return {}
         return document if isinstance(document, dict) and "versions" in document else {}
 
-    def require_same_run(
+    def resumes(
         self, options: Mapping[str, Any], inputs: Sequence[Mapping[str, str]], free: Set[str]
-    ) -> None:
-        """Refuse to resume with other data, or with other options than the ``free`` ones."""
-        recorded = self.recorded()
+    ) -> bool:
+        """Whether there is a run. Refuses other data, or other options than the ``free`` ones."""
+        if not (recorded := self.recorded()):
+            return False
         same = [file["sha256"] for file in recorded["inputs"]] == [f["sha256"] for f in inputs]
         # A file that moved from the data to --test would have been trained on.
         if not same or len(recorded["options"]["data"]) != len(options["data"]):
@@ -146,6 +131,7 @@ class RunFolder:
                     f"{_as_flag(name, value)}. Repeat the first command's options, or start "
                     "again with --overwrite."
                 )
+        return True
 
     def stamp(self) -> str | None:
         """Tells one finished run in this folder from another."""
@@ -156,10 +142,12 @@ class RunFolder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Create the folder, and keep other runs out of it."""
+        """Create the folder, keep other runs out, and repeat any check: one may have come since."""
         self.root.make_folder()
         log = self.root / "ray.log"
         with locked(self.root):
+            if self._checked:
+                self.check(**self._checked)
             if self.root.is_local:
                 self.ray_log = log.path
                 yield
@@ -180,7 +168,7 @@ class RunFolder:
             names += [f"{folder.name}/{Path(path).name}" for path, _, _ in folder.listing()]
         return [name for name in names if is_run_file(name) and (self.root / name).exists()]
 
-    def clear(self, keep: Set[str] = frozenset()) -> None:
+    def clear(self, keep: Set[str]) -> None:
         """Remove what an earlier run left."""
         for name in self._own():
             if name not in keep:
@@ -239,7 +227,7 @@ def is_run_file(name: str) -> bool:
     folder, slash, inside = name.partition("/")
     if folder in ("model", "release"):
         return bool(re.fullmatch(r"\w[\w.-]*", inside))
-    return not slash and name in {*_OWN, "ray.log"}
+    return not slash and name in {*_OF_ALL, *chain(*_ONLY_OF.values()), "ray.log"}
 
 
 def _as_flag(name: str, value: Any) -> str:
@@ -248,7 +236,7 @@ def _as_flag(name: str, value: Any) -> str:
         return f"no {flag}"
     if value is True:
         return flag
-    return f"{flag} {','.join(value) if isinstance(value, list) else value}"
+    return f"{flag} {','.join(map(str, value)) if isinstance(value, list) else value}"
 
 
 def fingerprints(uris: Sequence[str]) -> list[dict[str, str]]:

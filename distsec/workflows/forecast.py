@@ -58,7 +58,6 @@ def _train(
         observed = Observer(options, scorer).observe(reading)
     folds, series = folds_for(observed.series, options), observed.series
     with folder.claimed():
-        folder.check(overwrite=options.overwrite)  # Another run may have come while this one read.
         inputs = fingerprints(options.data)
         contest = hold_contest(observed, folds, scorer, options, folder.ray_log, progress)
         result = contest_result(contest, observed, folds)

@@ -87,10 +87,28 @@ def held_out_timeline(
     windows = assess_windows(tally.counts(), window, model.classes, model.estimator, model.scale)
     result = timeline(model, model.scale, windows, window)
     if y.max() < len(model.classes):
-        truths = np.bincount(at, model.scale.impacts(model.classes)[y]) / np.bincount(at)
+        truths = window_means(window, model.scale.impacts(model.classes)[y])
         for record, truth in zip(result["windows"], truths.tolist(), strict=True):
             record["true"] = truth
     return result
+
+
+def window_means(window: Window, values: np.ndarray) -> np.ndarray:
+    at = window.of(np.arange(len(values)))
+    return np.bincount(at, values) / np.bincount(at)
+
+
+def situation_errors(windows: Sequence[dict[str, Any]], found: np.ndarray) -> dict[str, float]:
+    """Against a timeline's true values, which are never below 1. MAPE is a share.
+
+    The last window is left out if it is thin: one wrong row there would outweigh all others.
+    """
+    whole = len(windows) - (len(windows) > 1 and windows[-1]["flows"] < THIN)
+    true = np.array([window["true"] for window in windows[:whole]])
+    error = np.abs(found[:whole] - true)
+    figures = {"mape": error / true, "mae": error, "mse": error**2}
+    means = {name: float(values.mean()) for name, values in figures.items()}
+    return means | {"rmse": means["mse"] ** 0.5}
 
 
 def small_classes(classes: Sequence[str], y: np.ndarray, groups: np.ndarray) -> list[str]:

@@ -29,7 +29,6 @@ def mine(
         return _result(_patterns(given, parsed, progress), given, parsed)
     _spare_inputs(folder, given)
     with folder.claimed():
-        folder.check(overwrite=parsed.overwrite)  # Another run may have come while this one read.
         return _write(folder, _patterns(given, parsed, progress), given, parsed)
 
 

@@ -4,7 +4,7 @@ import math
 from contextlib import closing
 from typing import Any
 
-from distsec.cluster.session import RayTasks
+from distsec.cluster.ray_tasks import RayTasks
 from distsec.cluster.spare import spare_workers
 from distsec.errors import TooLarge
 from distsec.graphs.gspan import Search, most_frequent

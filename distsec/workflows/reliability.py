@@ -44,7 +44,6 @@ def reliability(
     result = _rated(parsed, progress or Progress())
     if folder:
         with folder.claimed():
-            folder.check(overwrite=parsed.overwrite)
             folder.begin(parsed.model_dump(), fingerprints(result["data"]), fresh=True)
             _write(folder, result)
     return result

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from distsec.cluster.session import RayTasks
+from distsec.cluster.ray_tasks import RayTasks
 from distsec.cluster.spare import spare_workers
 from distsec.dependability.sampling import CHUNK, Counts, Sampling, total
 from distsec.dependability.structure import Part

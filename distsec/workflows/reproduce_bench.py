@@ -11,13 +11,14 @@ import numpy as np
 from distsec.boosting.feature_map import FeatureMap
 from distsec.boosting.objective import Objective
 from distsec.boosting.rivals import lightgbm_predictions
-from distsec.boosting.rows import Rows, Tasks
+from distsec.boosting.rows import Rows
 from distsec.boosting.selection import Selection, select_features
 from distsec.boosting.spaces import TABLE_4, TABLE_4_ROUNDS
 from distsec.boosting.study import Budget, Study
 from distsec.boosting.thinning import thinned
 from distsec.boosting.trial import Trial
 from distsec.cluster.capacity import Crew
+from distsec.cluster.tasks import Tasks
 from distsec.models.scorer import Scores
 from distsec.runs.journal import Journal
 from distsec.workflows.load import load
@@ -59,7 +60,12 @@ class Bench:
         """ICA, the fused weights, and the threshold that validation accuracy chooses."""
         self.progress.stage("Choosing features")
         names, seed = self.prepared.inputs.names, self.options.seed
-        return select_features(self._rows, names, "paper", Objective("accuracy"), self.tasks, seed)
+        if not self.journal.entries("features"):
+            found = select_features(
+                self._rows, names, "paper", Objective("accuracy"), self.tasks, seed
+            )
+            self.journal.append("features", found.model_dump(mode="json"))
+        return Selection.model_validate(self.journal.entries("features")[0])
 
     def seen_through(self, features: FeatureMap) -> tuple[Rows, np.ndarray]:
         """The development rows and the test rows' features."""
@@ -96,8 +102,9 @@ class Bench:
 
     def tuned(self) -> tuple[SituationModel, Scores]:
         """``distsec tune`` with its default settings, and its scores of the test rows."""
-        self.progress.stage("Tuning with distsec's defaults")
+        self.progress.say("Tuning with distsec's defaults.")
         with tempfile.TemporaryDirectory(prefix="distsec") as out:
-            tune(**self.options.tuning(out=out).model_dump())
+            options = self.options.tuning(out=out, memory=1e6)  # Room was checked at the start.
+            tune(progress=self.progress, **options.model_dump())
             model = load(out, "situation")
         return model, model.classifier.score(self._test_x)

@@ -33,4 +33,6 @@ class ReproduceOptions(LearningOptions):
         shared = self.model_dump(
             include=set(LearningOptions.model_fields) - {"resume", "overwrite"}
         )
-        return TuneOptions.parse(**shared | changes)
+        options = TuneOptions.parse(**shared | changes)
+        options._passed_over = self._passed_over
+        return options

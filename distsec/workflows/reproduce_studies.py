@@ -13,11 +13,16 @@ from distsec.boosting.published import ERRORS, PAPER, RATES
 from distsec.boosting.rivals import MOST_ROWS, rival_predictions
 from distsec.boosting.selection import THRESHOLDS
 from distsec.models.metrics import confusion, macro_f1
-from distsec.workflows.held_out import held_out_timeline, timeline_window
+from distsec.workflows.held_out import (
+    held_out_timeline,
+    situation_errors,
+    timeline_window,
+    window_means,
+)
 from distsec.workflows.reproduce_bench import Bench
 
 Table = dict[str, Any]
-_OURS = "distsec tune"
+_OURS, _OPTIMISED = "distsec tune", "With feature optimisation"
 _RATES = (*RATES, "macro_f1")
 
 
@@ -40,19 +45,20 @@ def thresholds(bench: Bench) -> list[Table]:
 
 
 def ablation(bench: Bench) -> list[Table]:
-    """The paper gives Figure 3 no numbers, but Table 5 has its first and last bars."""
+    """The paper gives Figure 3 no numbers, but Table 5 has its second and last bars."""
     columns, chosen = bench.columns, bench.selection.chosen
     searches = bench.search("all columns", columns), bench.search(PAPER, chosen)
     bench.progress.stage("Fitting")
     arms = {
         "LightGBM": bench.lightgbm(columns),
-        "With feature optimisation": bench.lightgbm(chosen),
+        _OPTIMISED: bench.lightgbm(chosen),
         "With the improved SSA": bench.lightgbm(columns, searches[0]),
         PAPER: bench.lightgbm(chosen, searches[1]),
     }
     predicted = dict(zip(arms, bench.tasks.gather(list(arms.values())), strict=True))
     predicted[_OURS] = bench.tuned()[1].predictions
-    rows = _rows({name: _rates(bench, each) for name, each in predicted.items()}, published.TABLE_5)
+    paper = {_OPTIMISED: published.TABLE_5["LightGBM"], PAPER: published.TABLE_5[PAPER]}
+    rows = _rows({name: _rates(bench, each) for name, each in predicted.items()}, paper)
     return [_table("Figure 3: ablation", "Model", _RATES, rows) | {"plot": "bars"}]
 
 
@@ -102,15 +108,11 @@ def classifiers(bench: Bench) -> list[Table]:
     # A class that only the test rows have has no impact, and so no true value.
     known = bench.prepared.test.y < len(model.classes)
     y, impacts = bench.prepared.test.y[known], model.scale.impacts(model.classes)
-    at = (window := timeline_window(len(y))).of(np.arange(len(y)))
-
-    def values(classes: np.ndarray) -> np.ndarray:
-        return np.bincount(at, impacts[classes]) / np.bincount(at)
-
-    found = {name: values(each[known]) for name, each in predicted.items()}
     assessed: Any = held_out_timeline(model, y, scores.probabilities[known])
-    found["distsec assess"] = np.array([each["situation"] for each in assessed["windows"]])
-    errors = _rows({name: _errors(v, values(y)) for name, v in found.items()}, published.TABLE_6)
+    windows, window = assessed["windows"], timeline_window(len(y))
+    found = {n: window_means(window, impacts[each[known]]) for n, each in predicted.items()}
+    found["distsec assess"] = np.array([each["situation"] for each in windows])
+    errors = _rows({n: situation_errors(windows, v) for n, v in found.items()}, published.TABLE_6)
     errors[-1]["remark"] = "the same model, with shares estimated rather than counted"
     title = f"Table 6: situation errors, in windows of {window.size:,} test rows"
     return [
@@ -141,10 +143,3 @@ def _rates(bench: Bench, predicted: np.ndarray) -> dict[str, float]:
     macro = macro_f1(confusion(test.y, predicted, len(test.classes)))
     figures = np.mean(predicted == test.y), *weighted[:3], macro
     return dict(zip(_RATES, map(float, figures), strict=True))
-
-
-def _errors(found: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    """Equations 12 to 15."""
-    error = np.abs(found - true)
-    figures = np.mean(error / true), error.mean(), np.mean(error**2), np.sqrt(np.mean(error**2))
-    return dict(zip(ERRORS, map(float, figures), strict=True))

@@ -55,8 +55,7 @@ def study(command: str, job: Studied, options: StudyOptions, progress: Progress)
     model = [str(model_folder(Location.of(job.model)) / MANIFEST)] if hasattr(job, "model") else []
     inputs = fingerprints([*job.data, *model])
     recorded = job.model_dump() | options.model_dump() | {"timed": command}
-    if resuming := options.resume and bool(folder.recorded()):
-        folder.require_same_run(recorded, inputs, _FREE_ON_RESUME)
+    resuming = options.resume and folder.resumes(recorded, inputs, _FREE_ON_RESUME)
     progress.stage("Reading")
     timed = _timed(job, options)
     confidential = bool(timed.settings.get("private"))

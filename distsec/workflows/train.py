@@ -34,9 +34,7 @@ def train(
     inputs = fingerprints([*parsed.data, *parsed.test_files])
 
     def is_resuming() -> bool:
-        if resuming := parsed.resume and bool(folder.recorded()):
-            folder.require_same_run(parsed.model_dump(), inputs, _FREE_ON_RESUME)
-        return resuming
+        return parsed.resume and folder.resumes(parsed.model_dump(), inputs, _FREE_ON_RESUME)
 
     if is_resuming() and folder.finished:
         progress.say(f"{folder.root} is finished already, and stays as it is.")
@@ -57,7 +55,6 @@ def train(
 
     with folder.claimed():
         # Asked again, since another run may have written the folder while this one read.
-        folder.check(overwrite=parsed.overwrite, resume=parsed.resume)
         trained = take_steps(examples, parsed, folder, inputs, progress, resuming=is_resuming())
         progress.stage("Scoring the test rows")
         save_model(trained, examples, folder.root / "model", parsed.seed)

@@ -17,6 +17,7 @@ from distsec.workflows.examples import Examples
 from distsec.workflows.held_out import (
     held_out_figures,
     held_out_timeline,
+    situation_errors,
     small_class_notes,
     small_classes,
 )
@@ -119,16 +120,9 @@ def train_result(trained: Trained, examples: Examples, options: TrainOptions) ->
 
 
 def _situation_error(timeline: dict[str, Any] | None) -> dict[str, float] | None:
-    """Over the windows of the test rows. MAPE is a share; a true value is never below 1."""
-    if timeline is None or "true" not in timeline["windows"][0]:
+    if timeline is None or "true" not in (windows := timeline["windows"])[0]:
         return None
-    true, found = np.array([(w["true"], w["situation"]) for w in timeline["windows"]]).T
-    error = np.abs(found - true)
-    return {
-        "rmse": float(np.sqrt(np.mean(error**2))),
-        "mae": float(error.mean()),
-        "mape": float(np.mean(error / true)),
-    }
+    return situation_errors(windows, np.array([window["situation"] for window in windows]))
 
 
 def _run_notes(trained: Trained, rows: int) -> list[str]:

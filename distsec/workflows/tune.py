@@ -45,12 +45,10 @@ def tune(
     if not (parsed.resume and folder.finished):
         require_room(parsed)
     inputs = fingerprints([*parsed.data, *parsed.test_files])
-    resuming = parsed.resume and bool(folder.recorded())
-    if resuming:
-        folder.require_same_run(parsed.model_dump(), inputs, _FREE_ON_RESUME)
-        if folder.finished:
-            progress.say(f"{folder.root} is finished already, and stays as it is.")
-            return folder.metrics()
+    resuming = parsed.resume and folder.resumes(parsed.model_dump(), inputs, _FREE_ON_RESUME)
+    if resuming and folder.finished:
+        progress.say(f"{folder.root} is finished already, and stays as it is.")
+        return folder.metrics()
     progress.stage("Reading")
     prepared = prepare(parsed)
     for line in describe_columns(

@@ -15,7 +15,8 @@ from distsec.boosting.study import Budget, Study
 from distsec.boosting.thinning import thinned
 from distsec.boosting.trial import Trial
 from distsec.cluster.capacity import Crew, hire_for_trials
-from distsec.cluster.session import RayTasks, ray_session
+from distsec.cluster.ray_tasks import RayTasks
+from distsec.cluster.session import ray_session
 from distsec.runs.folder import RunFolder
 from distsec.runs.journal import Journal
 from distsec.workflows.options import TuneOptions
