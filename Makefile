@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: install demo test test-cluster test-gpu lint benchmarks benchmarks-train benchmarks-scale benchmarks-mine benchmarks-forecast
+.PHONY: install demo test test-cluster test-gpu lint benchmarks benchmarks-tune benchmarks-train benchmarks-scale benchmarks-mine benchmarks-forecast
 
 install: .venv/installed
 
@@ -33,6 +33,11 @@ benchmarks: .venv/installed-dev
 	$(BIN)/python -m benchmarks.main_job $(DATA)
 	$(BIN)/python -m benchmarks.serving runs/main-job/seed-0 $(DATA)
 	$(BIN)/python -m benchmarks.streaming runs/main-job/seed-0 $(DATA)
+
+# make benchmarks-tune DATA=path/to/UNSW_NB15_testing-set.csv
+benchmarks-tune: .venv/installed-dev
+	$(BIN)/python -m benchmarks.searchers
+	$(BIN)/python -m benchmarks.tuning $(DATA)
 
 # make benchmarks-train DATA=path/to/UNSW_NB15_testing-set.csv MNIST=path/to/mnist.npz
 benchmarks-train: .venv/installed-dev

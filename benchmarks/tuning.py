@@ -24,7 +24,7 @@ from benchmarks.watched_run import watched_tune
 from distsec.boosting.objective import Objective, Outcome, best_accuracy
 from distsec.runs.folder import RunFolder
 from distsec.workflows.options import TuneOptions
-from distsec.workflows.prepare import prepare
+from distsec.workflows.tune.prepare import prepare
 
 SEEDS = [100, 101, 102, 103, 104]
 """No default was tried on these."""

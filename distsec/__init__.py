@@ -15,20 +15,20 @@ if TYPE_CHECKING:
     from distsec.jobs.submit import scale, submit
     from distsec.search.tune_searcher import SparrowSearch
     from distsec.serving.server import serve
-    from distsec.workflows.assess import assess
-    from distsec.workflows.context import context
     from distsec.workflows.demo import demo
-    from distsec.workflows.evaluate import evaluate
-    from distsec.workflows.follow import follow
-    from distsec.workflows.forecast import forecast
-    from distsec.workflows.grade import grade
+    from distsec.workflows.flows.assess import assess
+    from distsec.workflows.flows.context import context
+    from distsec.workflows.flows.evaluate import evaluate
+    from distsec.workflows.flows.follow import follow
+    from distsec.workflows.flows.predict import predict
+    from distsec.workflows.forecast.command import forecast
+    from distsec.workflows.grade.command import grade
     from distsec.workflows.load import load
-    from distsec.workflows.mine import mine
-    from distsec.workflows.predict import predict
-    from distsec.workflows.reliability import reliability
-    from distsec.workflows.reproduce import reproduce
-    from distsec.workflows.train import train
-    from distsec.workflows.tune import tune
+    from distsec.workflows.mine.command import mine
+    from distsec.workflows.reliability.command import reliability
+    from distsec.workflows.reproduce.command import reproduce
+    from distsec.workflows.train.command import train
+    from distsec.workflows.tune.command import tune
 
 __all__ = [
     "InputError",
@@ -63,6 +63,11 @@ _HOMES = {
     "ray_session": "cluster.session",
     "run": "jobs.run",
     "serve": "serving.server",
+    **{name: f"workflows.{name}" for name in ("demo", "load")},
+    **{
+        name: f"workflows.flows.{name}"
+        for name in ("assess", "context", "evaluate", "follow", "predict")
+    },
     **dict.fromkeys(("scale", "submit"), "jobs.submit"),
     **dict.fromkeys(("fetch_job", "job_logs", "list_jobs", "stop_job"), "jobs.manage"),
 }
@@ -73,4 +78,4 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("distsec")
     if name not in __all__:
         raise AttributeError(f"module 'distsec' has no attribute {name!r}")
-    return getattr(import_module(f"distsec.{_HOMES.get(name, f'workflows.{name}')}"), name)
+    return getattr(import_module(f"distsec.{_HOMES.get(name, f'workflows.{name}.command')}"), name)

@@ -1,6 +1,7 @@
 """The errors that mean "the input needs mending"."""
 
-from collections.abc import Iterable
+import difflib
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -27,3 +28,15 @@ def listing(names: Iterable[object], most: int = 10) -> str:
     quoted = [repr(str(name)) for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def guess(word: str, known: Collection[str]) -> str:
+    return "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(word, known, 1))
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:g} {noun}{'s' * (number != 1)}"
+
+
+def last_line(error: object) -> str:
+    return str(error).strip().rpartition("\n")[2]

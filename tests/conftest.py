@@ -20,7 +20,14 @@ settings.load_profile("seeded")
 os.environ.setdefault("RAY_worker_niceness", "0")
 
 # `make test` runs two processes, each with a Ray of its own. These files go to one of them.
-_ONE_HALF = {"test_deploying", "test_page", "test_serve", "test_privacy", "test_grade"}
+_ONE_HALF = {
+    "test_deploying",
+    "test_page",
+    "test_serve",
+    "test_privacy",
+    "test_grade",
+    "test_readme",
+}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -21,7 +21,7 @@ from distsec.cluster import serve_private
 from distsec.serving import limits
 from distsec.serving.deployer import ENVIRONMENT
 from distsec.tables.synthetic import training_flows
-from distsec.workflows.grade_example import TABLE
+from distsec.workflows.grade.example import TABLE
 from tests.helpers import wait_until
 from tests.serving import FIXTURE, KEY, as_json, client, free_port, predictions, serving
 

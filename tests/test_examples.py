@@ -15,7 +15,7 @@ from distsec.tables.json_rows import JsonRows
 from distsec.tables.plain_rows import PlainRows
 from distsec.tables.schema import Column, Schema
 from distsec.workflows.options import TrainOptions
-from distsec.workflows.train import read_examples
+from distsec.workflows.train.command import read_examples
 from tests.helpers import CLASSES, refusal
 
 SCHEMA = Schema(columns=[Column.declared("m", "mixed"), Column.declared("h", "hashed")])

@@ -12,9 +12,9 @@ import distsec
 from distsec.deep.mailbox import Board
 from distsec.forecasting.folds import windows_needed
 from distsec.tables.synthetic import periodic_flows
-from distsec.workflows.forecast_flows import Observer
-from distsec.workflows.forecast_options import ForecastOptions
-from distsec.workflows.scoring import Scoring
+from distsec.workflows.flows.scoring import Scoring
+from distsec.workflows.forecast.flows import Observer
+from distsec.workflows.forecast.options import ForecastOptions
 from tests.helpers import cli, cli_json, refusal
 from tests.serving import FIXTURE
 

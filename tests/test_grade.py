@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import distsec
-from distsec.workflows.grade_example import TABLE
+from distsec.workflows.grade.example import TABLE
 from tests.helpers import cli, cli_json, refusal
 
 TESTS = Path(__file__).parent

@@ -10,7 +10,7 @@ from distsec.graphs import embeddings, gspan, spread
 from distsec.graphs.canonical import canonical
 from distsec.graphs.gspan import Search, most_frequent
 from distsec.graphs.pattern import Found, Pattern
-from distsec.workflows import mine_exact
+from distsec.workflows.mine import exact as mine_exact
 from tests.graphs import brute_force, database, gspan_lines, random_graphs, shapes
 from tests.helpers import cli_json, refusal
 

@@ -12,7 +12,7 @@ from distsec import InputError
 from distsec.grey.table import Wanted
 from distsec.storage import InMemory
 from distsec.tables.sheet import read_sheet
-from distsec.workflows.grade_input import read_input
+from distsec.workflows.grade.input import read_input
 from distsec.workflows.options import GradeOptions
 
 HEADER = "City,Uptime,Incidents,Trend\n"

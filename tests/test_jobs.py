@@ -129,7 +129,7 @@ def test_a_job_reads_alike_however_it_was_typed(text, encoding):
     [
         ("", "is no job file"),
         ("data: flows.csv", "command must be one of tune"),
-        ("command: tune\ndata: flows.csv\ntrails: 3", "line 3: trails .* Did you mean trials"),
+        ("command: tune\ndata: flows.csv\ntrails: 3", "line 3: trails .* Did you mean 'trials'"),
         ("command: tune\ndata: flows.csv\ntrials: many", "line 3: trials 'many'"),
         ("command: tune\ntrials: 1\ndata: flows.csv\ntrials: 2", "lines 2 and 4"),
         ("command: tune", "data is required"),

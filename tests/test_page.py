@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from distsec.workflows.grade_example import TABLE
+from distsec.workflows.grade.example import TABLE
 from tests.serving import FIXTURE, KEY
 
 DROP = """([name, text]) => {

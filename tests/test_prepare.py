@@ -6,7 +6,7 @@ import pytest
 
 from distsec import InputError
 from distsec.workflows.options import TuneOptions
-from distsec.workflows.prepare import prepare
+from distsec.workflows.tune.prepare import prepare
 
 
 @pytest.fixture

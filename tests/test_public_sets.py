@@ -11,7 +11,7 @@ from distsec.tables.roles import find_class_column, find_time_column
 from distsec.tables.times import TimeReader
 from distsec.tables.values import numbers
 from distsec.workflows.options import TuneOptions
-from distsec.workflows.prepare import prepare
+from distsec.workflows.tune.prepare import prepare
 from tests.sensors import reading, written
 
 UNSW_ROW = (

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import f1_score, precision_score
 
 import distsec
-from distsec.workflows.reproduce_options import ReproduceOptions
+from distsec.workflows.reproduce.options import ReproduceOptions
 from tests.helpers import cli, refusal
 
 

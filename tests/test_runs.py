@@ -57,3 +57,31 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
     first, second = (RunFolder(str(tmp_path), "tune") for _ in range(2))
     with first.claimed(), pytest.raises(InputError, match="Another run"), second.claimed():
         pass
+
+
+def finished(folder, command="tune", **options):
+    run = RunFolder(str(folder), command)
+    with run.claimed():
+        run.begin({"data": [], **options}, [], fresh=True)
+        run.finish({}, "")
+    return run
+
+
+def test_a_run_that_finished_while_another_read_is_not_replaced(tmp_path):
+    late = RunFolder(str(tmp_path), "tune")
+    late.check(overwrite=False)
+    finished(tmp_path)
+    with pytest.raises(InputError, match="finished run"), late.claimed():
+        pass
+
+
+def test_a_file_that_only_another_command_writes_is_the_users(tmp_path):
+    (tmp_path / "windows.csv").write_text("mine")
+    RunFolder(str(tmp_path), "tune").check(overwrite=False)
+    finished(tmp_path)
+    assert (tmp_path / "windows.csv").read_text() == "mine"
+
+
+def test_resuming_with_another_list_of_numbers_names_both(tmp_path):
+    with pytest.raises(InputError, match="--nodes 1,2, not --nodes 1,4"):
+        finished(tmp_path, "scale", nodes=[1, 2]).resumes({"data": [], "nodes": [1, 4]}, [], set())

@@ -10,7 +10,7 @@ from distsec.scaling.cost import Link, StepCost, TaskCost, fullest_share
 from distsec.scaling.points import Measurement, points, projections
 from distsec.scaling.split import Span, split_steps, split_tasks
 from distsec.workflows.options import StudyOptions
-from distsec.workflows.study_result import finish_study
+from distsec.workflows.scale.result import finish_study
 
 FREE = Link(1e9, 0)
 

@@ -62,6 +62,8 @@ def test_predict_replaces_its_own_output_and_compresses_by_name(
     for file in (flows_csv, saved(flows.head(5))):
         distsec.predict(run, file, out=tmp_path / "p.csv.gz")
     assert len(pd.read_csv(tmp_path / "p.csv.gz")) == 5
+    distsec.predict(run, file, out=tmp_path / "p.tsv.bz2")
+    assert "prediction" in pd.read_csv(tmp_path / "p.tsv.bz2", sep="\t")
 
 
 def test_columns_that_arrive_empty_or_unknown_are_named(run, flows, flows_csv, saved, tmp_path):

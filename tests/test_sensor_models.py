@@ -20,10 +20,10 @@ from distsec.situation import tally
 from distsec.tables.context import FACTS, Context
 from distsec.tables.formats import FEATURES
 from distsec.tables.json_rows import JsonRows
-from distsec.workflows import room
-from distsec.workflows.flow_examples import flow_examples
 from distsec.workflows.options import TrainOptions, TuneOptions
-from distsec.workflows.prepare import prepare
+from distsec.workflows.train.flow_examples import flow_examples
+from distsec.workflows.tune import room
+from distsec.workflows.tune.prepare import prepare
 from tests import sensors
 from tests.helpers import cli, cli_json, refusal
 from tests.sensors import WRITERS, connections, written

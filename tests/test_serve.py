@@ -21,7 +21,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import distsec
 from distsec.serving import limits
 from distsec.serving.replies import ARROW
-from distsec.workflows.grade_example import TABLE
+from distsec.workflows.grade.example import TABLE
 from tests.helpers import cli_json, is_loopback, start, wait_until
 from tests.serving import (
     FIXTURE,

@@ -36,7 +36,7 @@ def median_best(flock, centre, **options):
 
 @pytest.mark.parametrize(("x", "expected"), [(0.1, 0.25), (0.45, 0.5), (0.52, 0.8), (0.9, 0.25)])
 def test_each_piece_of_equation_4(x, expected):
-    assert piecewise_map(x, 0.4) == pytest.approx(expected)
+    assert piecewise_map(x) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("start", [0.0, 0.4, 0.5, 4 / 9, 5 / 7, 0.123])

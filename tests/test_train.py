@@ -20,9 +20,9 @@ from distsec.deep.ray_train import Fitted, fit
 from distsec.errors import InputError
 from distsec.models.folder import read_model, write_model
 from distsec.storage import Location
-from distsec.workflows import train_steps
-from distsec.workflows.examples import Part
 from distsec.workflows.progress import Progress
+from distsec.workflows.train import steps as train_steps
+from distsec.workflows.train.examples import Part
 from tests.helpers import CLASSES, cli, cli_json, is_loopback, refusal, start, wait_until
 from tests.serving import FIXTURE
 from tests.training import learner_of, plan_of, random_rows

@@ -5,7 +5,7 @@ import typer
 import distsec
 from distsec.cli import flags
 from distsec.cli.console import Result, run, say, share, table
-from distsec.cli.evaluate import figures_row, interval_row, show_classes
+from distsec.cli.figures import figures_row, interval_row, show_classes
 from distsec.cli.flags import option
 from distsec.cli.progress import with_progress
 

@@ -1,1 +1,1 @@
-"""Starting a private local Ray, or joining a cluster."""
+"""Starting or joining Ray, and placing work on its nodes."""

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from distsec.cluster.nodes import live_nodes
-from distsec.errors import InputError
+from distsec.errors import InputError, counted
 
+Free = dict[str, dict[str, float]]
 _RELEASE_SECONDS = 5  # What an ending job held takes a moment to show as free.
 WAIT_HINT = "If the cluster autoscales, pass --wait MINUTES."
 
@@ -85,16 +86,19 @@ def _require_nodes(workers: int, cpus: int, gpu: bool, wait: float, cpus_option:
         raise _shortage(whole, workers, cpus, gpu, "", mend if wait else f"{mend} {WAIT_HINT}")
 
 
-def _free(workers: int, cpus: int, gpu: bool) -> list[dict[str, float]]:
-    """What each node has free, after a short wait if that is too little."""
+def once_free(is_enough: Callable[[Free], bool], seconds: float) -> Free:
+    """What each node has free, by its id. What ended work held takes a moment to show as free."""
     from distsec.cluster import ray_private
 
-    deadline = time.monotonic() + _RELEASE_SECONDS
-    while True:
-        free = list(ray_private.free_resources().values())
-        if _room(free, cpus, gpu) >= workers or time.monotonic() > deadline:
-            return free
+    deadline = time.monotonic() + seconds
+    while not is_enough(free := ray_private.free_resources()) and time.monotonic() < deadline:
         time.sleep(0.1)
+    return free
+
+
+def _free(workers: int, cpus: int, gpu: bool) -> list[dict[str, float]]:
+    free = once_free(lambda now: _room([*now.values()], cpus, gpu) >= workers, _RELEASE_SECONDS)
+    return list(free.values())
 
 
 def _whole() -> list[dict[str, float]]:
@@ -116,7 +120,3 @@ def _shortage(
         f"Cannot start {counted(workers, 'worker')} with {need} in all: the cluster has {have}"
         f"{state}, which is room for {_room(nodes, cpus, gpu)}. {mend}"
     )
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:g} {noun}{'s' * (number != 1)}"

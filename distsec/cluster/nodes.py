@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from distsec.errors import InputError
+from distsec.errors import InputError, last_line
 
 T = TypeVar("T")
 _ANSWER_SECONDS, _INSTALL_SECONDS = 120, 1800
@@ -69,7 +69,7 @@ def ask_each(nodes: Sequence[Node], question: Callable[[], T]) -> list[T]:
             answers.append(ray.get(answer, timeout=0))
         except ray.exceptions.RayError as error:
             raise InputError(
-                f"The node {node.name} does not answer: {str(error).strip().splitlines()[-1]} "
+                f"The node {node.name} does not answer: {last_line(error)} "
                 "Every node needs distsec, which `distsec submit` brings along."
             ) from error
     return answers

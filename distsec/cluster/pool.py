@@ -2,7 +2,6 @@
 
 import platform
 import socket
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from distsec.cluster.capacity import WAIT_HINT, Crew, counted, reserved
+from distsec.cluster.capacity import WAIT_HINT, Crew, Free, once_free, reserved
 from distsec.cluster.local_nodes import usable_cores
 from distsec.cluster.nodes import Node, ask_each, live_nodes, only_on, this_id
-from distsec.errors import InputError
+from distsec.errors import InputError, counted
 
 _IDLE_SECONDS = 20
 
@@ -102,16 +101,10 @@ class Pool:
 
 
 def _idle(nodes: Sequence[Node], enough: int) -> list[Node]:
-    """What ended work held takes a moment to show as free."""
-    from distsec.cluster import ray_private
+    def idle(free: Free) -> list[Node]:
+        return [node for node in nodes if free.get(node.id, {}).get("CPU", 0) >= node.cpus]
 
-    deadline = time.monotonic() + _IDLE_SECONDS
-    while True:
-        free = ray_private.free_resources()
-        idle = [node for node in nodes if free.get(node.id, {}).get("CPU", 0) >= node.cpus]
-        if len(idle) >= enough or time.monotonic() > deadline:
-            return idle
-        time.sleep(0.1)
+    return idle(once_free(lambda free: len(idle(free)) >= enough, _IDLE_SECONDS))
 
 
 def _machine() -> Machine:

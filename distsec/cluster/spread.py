@@ -16,7 +16,7 @@ import ray.data
 from ray.exceptions import RayError
 
 from distsec.cluster.nodes import only_on, this_node
-from distsec.errors import InputError
+from distsec.errors import InputError, last_line
 
 _START_SECONDS = 600
 _HELD = 32
@@ -115,7 +115,7 @@ class Spread:
                 for batch in chain([first], batches):
                     yield from (replace(done, arrived=time.monotonic()) for done in batch["done"])
             except RayError as error:
-                last = str(error).strip().splitlines()[-1]
+                last = last_line(error)
                 raise InputError(f"The cluster's workers failed: {last}") from error
             finally:
                 batches.close()  # Or the workers would go on to the end.

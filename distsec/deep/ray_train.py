@@ -33,7 +33,7 @@ from distsec.deep.mailbox import Board, Mailbox
 from distsec.deep.plan import Plan
 from distsec.deep.regression import Regressed, Regression, Rows
 from distsec.deep.timing import StepTimes, TimedGroup, time_steps
-from distsec.errors import InputError
+from distsec.errors import InputError, last_line
 
 MAX_RESTARTS = 3
 _POLL_SECONDS = 0.1
@@ -171,7 +171,7 @@ def _run_trainer(
             raise
         except (ray.train.TrainingFailedError, RayError) as error:
             raise InputError(
-                f"Training failed: {str(error).strip().splitlines()[-1]} Ray's log says more. "
+                f"Training failed: {last_line(error)} Ray's log says more. "
                 f"Once that is mended, {mend}."
             ) from error
 

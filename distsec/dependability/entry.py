@@ -1,6 +1,5 @@
 """A value of a spec that knows its key and line, so that each mistake can name them."""
 
-import difflib
 import math
 import re
 from collections.abc import Collection
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from distsec.errors import InputError, listing
+from distsec.errors import InputError, guess, listing
 from distsec.tables.document import Document, Items
 from distsec.tables.values import parse_number
 
@@ -108,7 +107,3 @@ class Entry:
             return ""
         marks = ", with no thousands separator" * ("," in self.value or self.value[-4:-3] == ".")
         return f"{marks}, not {self.value[:40]!r}"
-
-
-def guess(word: str, known: Collection[str]) -> str:
-    return "".join(f" Did you mean {name!r}?" for name in difflib.get_close_matches(word, known, 1))

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 import networkx as nx
 
-from distsec.dependability.entry import Entry, guess
+from distsec.dependability.entry import Entry
 from distsec.dependability.evidence import Evidence
 from distsec.dependability.rating import System
 from distsec.dependability.spec_parts import Parts
 from distsec.dependability.structure import AtLeast, Link, Network, Part
-from distsec.errors import listing
+from distsec.errors import guess, listing
 from distsec.tables.batch import name_key
 from distsec.tables.values import parse_number
 

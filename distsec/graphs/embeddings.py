@@ -21,7 +21,6 @@ def embeddings(
     graphs: range | None = None,
     *,
     most: int = ALL,
-    max_vertices: int = ALL,
 ) -> np.ndarray:
     """In some of the graphs. Each keeps its first ``most`` embeddings, edge after edge."""
     graphs = graphs or range(len(index.first) - 1)
@@ -30,7 +29,7 @@ def embeddings(
     rows = (np.flatnonzero(roots) + low).astype(np.int32).reshape(-1, 1)
     labels, edges = pattern.arrays()
     for length in range(1, len(edges) + 1):
-        rows = grown(index, rows, labels, edges[:length], most=most, max_vertices=max_vertices)
+        rows = grown(index, rows, labels, edges[:length], most=most)
     return rows
 
 

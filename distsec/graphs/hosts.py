@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from distsec.graphs.database import Graphs
-from distsec.graphs.traffic import SOURCE, TRAFFIC, Address, Network, host_of, role_of, service_of
+from distsec.graphs.traffic import (
+    SOURCE,
+    TRAFFIC,
+    HostNumbers,
+    Network,
+    role_of,
+    service_of,
+)
 from distsec.tables.values import Words
 
 _EDGE_CODES = {name: code for code, name in enumerate(TRAFFIC.edges)}
@@ -23,12 +30,11 @@ class Hosts:
 
     internal: Sequence[Network] = ()
     without_address: int = 0
-    _ids: dict[str, int] = field(default_factory=lambda: {"": -1})
-    _hosts: dict[Address | str, int] = field(default_factory=dict)
+    _numbers: HostNumbers = field(default_factory=HostNumbers)
     _services: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
 
     def add(self, sources: Words, peers: Words, protocols: Words, ports: Words) -> None:
-        source, peer = self._numbered(sources), self._numbered(peers)
+        source, peer = self._numbers.of(sources), self._numbers.of(peers)
         width = len(ports.distinct)
         places, pairs = pd.factorize(protocols.index.astype(np.int64) * width + ports.index)
         words = [
@@ -43,7 +49,8 @@ class Hosts:
 
     def graphs(self, most_peers: int) -> Graphs:
         """They have the same patterns of up to ``most_peers`` peers as the whole stars."""
-        roles = [TRAFFIC.vertices.index(role_of(host, self.internal)) for host in self._hosts]
+        hosts = self._numbers.hosts
+        roles = [TRAFFIC.vertices.index(role_of(host, self.internal)) for host in hosts]
         stars: defaultdict[int, Counter[Peer]] = defaultdict(Counter)
         for pair, services in self._services.items():
             stars[pair >> 32][roles[pair & 0xFFFFFFFF], services] += 1
@@ -61,12 +68,6 @@ class Hosts:
         return Graphs(
             len(stars), np.array(graph_of, np.int32), np.array(labels, np.int32), rows, TRAFFIC
         )
-
-    def _numbered(self, cells: Words) -> np.ndarray:
-        for word in cells.distinct:
-            if word not in self._ids:
-                self._ids[word] = self._hosts.setdefault(host_of(word), len(self._hosts))
-        return np.array([self._ids[word] for word in cells.distinct], np.int64)[cells.index]
 
 
 def _needed(star: Counter[Peer], most: int) -> list[Peer]:

@@ -10,10 +10,10 @@ from distsec.graphs.budget import Budget, margin
 from distsec.graphs.candidates import Candidates
 from distsec.graphs.database import Graphs
 from distsec.graphs.pattern import Found
+from distsec.graphs.private_alphabet import private_alphabet
 from distsec.graphs.question import MAX_PRIVATE_VERTICES, Question
 from distsec.graphs.seeds import private_seeds
 from distsec.graphs.selection import select_frequent, select_top
-from distsec.graphs.spelling import private_alphabet
 
 LABELS = 0.2
 """Of epsilon, where there is no public alphabet. The other shares are of what is left then."""

@@ -6,9 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
+import numpy as np
+
 from distsec.graphs.alphabet import Alphabet, in_order
 from distsec.tables.formats.flow_columns import protocol_name
-from distsec.tables.values import parse_number
+from distsec.tables.values import Words, parse_number
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
@@ -105,3 +107,17 @@ def port_class(word: str) -> str:
         return _CLASS_OF.get(word.casefold(), "unknown")
     by_range = (name for name, last in _RANGES.items() if number <= last)
     return _CLASS_OF.get(str(int(number))) or next(by_range)
+
+
+class HostNumbers:
+    """Numbers hosts from 0, however they are spelled. A blank is -1."""
+
+    def __init__(self) -> None:
+        self.hosts: dict[Address | str, int] = {}
+        self._numbers = {"": -1}
+
+    def of(self, cells: Words) -> np.ndarray:
+        for word in cells.distinct:
+            if word not in self._numbers:
+                self._numbers[word] = self.hosts.setdefault(host_of(word), len(self.hosts))
+        return np.array([self._numbers[word] for word in cells.distinct], np.int64)[cells.index]

@@ -10,6 +10,7 @@ from distsec.grey.criteria import Criterion
 from distsec.grey.network import weighted_sum
 from distsec.grey.weights import Weighting, weigh
 from distsec.models.folder import Array, Stored
+from distsec.tables.batch import name_key
 
 LEVELS = {"poor": 0.0, "fair": 0.4, "good": 0.6, "excellent": 0.75}
 """Where each level begins."""
@@ -131,3 +132,9 @@ def _normalise(
 def _rounding(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """A spreadsheet's 0.1 + 0.2 is not its 0.3, and scaling must not blow that up."""
     return 1e-13 * np.maximum(abs(low), abs(high))
+
+
+def by_name(reference: Reference) -> list[int]:
+    """The indicators that count, in an order that the table's column order cannot change."""
+    counted = np.flatnonzero(reference.weights).tolist()
+    return sorted(counted, key=lambda j: name_key(reference.criteria[j].name))

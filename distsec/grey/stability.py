@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distsec.grey.relational import Reference, ranks
-from distsec.tables.batch import name_key
+from distsec.grey.relational import Reference, by_name, ranks
 
 _RHOS, _DRAWS_A_RHO = 20, 50
 DRAWS = _RHOS * _DRAWS_A_RHO
@@ -66,12 +65,6 @@ def rank_intervals(
     own = ranks(reference.grades(normalised))
     best, worst = kept[:, _TAIL - 1], kept[:, _TAIL]
     return Intervals(np.minimum(best, own), np.maximum(worst, own), first / DRAWS)
-
-
-def by_name(reference: Reference) -> list[int]:
-    """The indicators that count, in an order that the table's column order cannot change."""
-    counted = np.flatnonzero(reference.weights).tolist()
-    return sorted(counted, key=lambda j: name_key(reference.criteria[j].name))
 
 
 def reversals(reference: Reference, values: np.ndarray) -> tuple[list[Reversal], bool]:

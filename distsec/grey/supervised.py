@@ -7,9 +7,8 @@ import numpy as np
 
 from distsec.errors import InputError
 from distsec.grey.network import Sample, Training, hidden_sizes, train, weighted_sum
-from distsec.grey.relational import Reference
+from distsec.grey.relational import Reference, by_name
 from distsec.grey.screening import Screening, screen
-from distsec.grey.stability import by_name
 from distsec.tables.batch import name_key
 
 FEWEST_ROWS, MOST_ROWS, FOLDS = 8, 2000, 5

@@ -3,8 +3,7 @@
 import numpy as np
 
 from distsec.grey.network import Sample, Training, hidden_sizes, train
-from distsec.grey.relational import Reference
-from distsec.grey.stability import by_name
+from distsec.grey.relational import Reference, by_name
 
 _POINTS = 2000
 _WIDE = 30

@@ -6,7 +6,6 @@ stays there only while it is fetched.
 
 import json
 import os
-import re
 import shutil
 import signal
 import sys
@@ -20,6 +19,7 @@ from distsec.errors import InputError
 from distsec.jobs.site import record_of
 from distsec.runs.folder import RunFolder, is_run_file
 from distsec.storage import Location
+from distsec.tables.write import table_suffix
 
 READY = "The archive is ready."
 _RECORD, _PREDICTIONS = "job.json", "predictions"
@@ -82,7 +82,7 @@ def unpack(archive: Path, out: str, *, overwrite: bool) -> dict[str, Any]:
 
 
 def _predictions(zipped: zipfile.ZipFile, record: dict[str, Any], out: str) -> dict[str, Any]:
-    from distsec.workflows.predict import require_predictions
+    from distsec.workflows.flows.predict import require_predictions
 
     kind, file = table_suffix(record["out"]), Location.of(out)
     if file.is_folder() or not file.suffix:
@@ -133,12 +133,6 @@ def _continues(zipped: zipfile.ZipFile, names: list[str], folder: RunFolder) -> 
         if earlier and (folder.command == "scale" or not folder.finished):
             return zipped.read(name).startswith(earlier)
     return False
-
-
-def table_suffix(name: str) -> str:
-    """What in a file's name decides the format of predictions."""
-    found = re.search(r"(\.parquet|\.pq|\.tsv|(\.csv)?\.gz)(?=$|\?)", name.lower())
-    return found[0] if found else ".csv"
 
 
 def _copy(zipped: zipfile.ZipFile, name: str, file: Location) -> None:

@@ -16,7 +16,7 @@ from distsec.jobs.job import Job
 from distsec.models.folder import model_folder, read_model
 from distsec.storage import MANIFEST, Location, is_uri
 from distsec.tables.folders import flow_files
-from distsec.workflows.reliability_patterns import patterns_file
+from distsec.workflows.reliability.patterns import patterns_file
 
 MAX_ZIPPED, MAX_UNZIPPED = 99 << 20, 512 << 20
 _CODE = (".py", ".html", ".js", ".css", ".csv")

@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 
 from distsec.jobs.generated import Generated
 from distsec.workflows import options as of
-from distsec.workflows.forecast_options import ForecastOptions
-from distsec.workflows.mine_options import MineOptions
+from distsec.workflows.forecast.options import ForecastOptions
+from distsec.workflows.mine.options import MineOptions
 from distsec.workflows.options import Options
-from distsec.workflows.reliability_options import ReliabilityOptions
-from distsec.workflows.reproduce_options import ReproduceOptions
+from distsec.workflows.reliability.options import ReliabilityOptions
+from distsec.workflows.reproduce.options import ReproduceOptions
 
 COMMANDS: dict[str, type[Options]] = {
     "tune": of.TuneOptions,

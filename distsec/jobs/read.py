@@ -1,6 +1,5 @@
 """Reads a job file, checks it, and finds its local inputs."""
 
-import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from distsec.errors import InputError, OptionError
+from distsec.errors import InputError, OptionError, guess
 from distsec.jobs.generated import Generated
 from distsec.jobs.job import COMMANDS, Job
 from distsec.storage import Location, expand, is_uri
@@ -35,14 +34,15 @@ class _Setup(Options):
     )
 
 
-def read_job(
-    file: PathLike, changes: Sequence[str] | Mapping[str, Any] = (), **options: Any
-) -> Job:
+Changes = Sequence[str] | Mapping[str, Any]
+
+
+def read_job(file: PathLike, changes: Changes = (), **options: Any) -> Job:
     """``changes`` are ``KEY=VALUE`` settings that replace the file's, as ``options`` do."""
     return _job(_changed(_document(file), changes, options), Path(file).parent)
 
 
-def read_study(file: PathLike, changes: Sequence[str] | Mapping[str, Any], **options: Any) -> Job:
+def read_study(file: PathLike, changes: Changes, **options: Any) -> Job:
     """A job of ``scale``, whether the file holds one or only the job to time."""
     document = _document(file)
     if str(document.get("command")).lower() != "scale":
@@ -56,9 +56,7 @@ def _document(file: PathLike) -> Document:
     return read_document(Location.of_file(str(file)), "job file", "command: tune")
 
 
-def _changed(
-    document: Document, changes: Sequence[str] | Mapping[str, Any], options: Mapping[str, Any]
-) -> Document:
+def _changed(document: Document, changes: Changes, options: Mapping[str, Any]) -> Document:
     if not isinstance(changes, Mapping):
         pairs = [change.partition("=") for change in changes]
         if not all(key and sign for key, sign, _ in pairs):
@@ -131,8 +129,7 @@ def _require_known(key: str, command: str, studied: Job | None) -> None:
     if key in _NOT_IN_JOBS:
         raise OptionError(key, f"does not belong in a job. {_NOT_IN_JOBS[key]}")
     if key not in (known := COMMANDS[command].model_fields):
-        close = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(key, known, 1))
-        raise OptionError(key, f"is not an option of {command}.{close}")
+        raise OptionError(key, f"is not an option of {command}.{guess(key, known)}")
     if studied and studied.command != "train" and key in _FOR_TRAINING:
         raise OptionError(key, f"is for a job of train, not of {studied.command}.")
 

@@ -1,8 +1,8 @@
 """``distsec run``: a job file, in this process."""
 
+import inspect
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,12 @@ from distsec.cluster.session import ray_session
 from distsec.errors import InputError
 from distsec.jobs.generated import Generated
 from distsec.jobs.job import COMMANDS, Job
-from distsec.jobs.read import read_job
-from distsec.jobs.site import default_out, record_of, results_folder, submission_id
+from distsec.jobs.read import Changes, read_job
+from distsec.jobs.site import record_of, results_folder, submission_id
 from distsec.runs.folder import RunFolder
 from distsec.storage import is_uri
 from distsec.workflows.options import PathLike, StudyOptions
 from distsec.workflows.progress import Progress
-
-Changes = Sequence[str] | Mapping[str, Any]
 
 
 def run(
@@ -41,15 +39,15 @@ def run_here(job: Job, address: str | None, progress: Progress) -> dict[str, Any
     if job.writes and not job.out:
         if getattr(job.parsed(), "resume", False):
             raise InputError("--resume needs the folder of the run: pass --out.")
-        job = job.changed(out=default_out(job.command, f"runs/{job_id}"))
+        job = job.changed(out=f"runs/{job_id}" + "/predictions.csv" * (job.command == "predict"))
         progress.say(f"Writing to --out {job.out}")
     if not submission_id():
-        _require_room(job)
+        _check_out(job)
         return _execute(job, address, progress) | {"job_id": job_id}
     with ray_session(address, log_file=os.devnull):
         if job.out and not is_uri(job.out):
             job = job.changed(out=str(results_folder() / Path(job.out).expanduser()))
-        _require_room(job)
+        _check_out(job)
         record, about = record_of(job_id), {"command": job.command, "out": job.out}
         record.write_json(about)
         result = _execute(job, None, progress) | {"job_id": job_id}
@@ -58,7 +56,7 @@ def run_here(job: Job, address: str | None, progress: Progress) -> dict[str, Any
         return result
 
 
-def _require_room(job: Job) -> None:
+def _check_out(job: Job) -> None:
     """Before inputs are generated."""
     if job.has_folder:
         parsed = job.parsed()
@@ -71,7 +69,7 @@ def _execute(job: Job, address: str | None, progress: Progress) -> dict[str, Any
     with tempfile.TemporaryDirectory(prefix="distsec") as scratch:
         options = _with_generated(job.studied or job, Path(scratch), address, progress)
         if job.studied:
-            from distsec.workflows.study import study
+            from distsec.workflows.scale.command import study
 
             kind: Any = COMMANDS[job.studied.command]
             settings = StudyOptions.parse(**job.options, address=address)
@@ -79,9 +77,10 @@ def _execute(job: Job, address: str | None, progress: Progress) -> dict[str, Any
             return study(job.studied.command, timed, settings, progress) | {"command": "scale"}
         if "address" in fields:
             options["address"] = address
-        if "resume" in fields or job.command in ("mine", "forecast", "reliability"):
+        command = getattr(distsec, job.command)
+        if "progress" in inspect.signature(command).parameters:
             options["progress"] = progress
-        return getattr(distsec, job.command)(**options) | {"command": job.command}
+        return command(**options) | {"command": job.command}
 
 
 def _with_generated(

@@ -25,7 +25,3 @@ def results_folder() -> Path:
 def record_of(job_id: str) -> Location:
     """Holds the job's command, where it wrote and, once there is one, its result."""
     return Location.of(results_folder() / f"{job_id}.json")
-
-
-def default_out(command: str, folder: str) -> str:
-    return f"{folder}/predictions.csv" if command == "predict" else folder

@@ -9,15 +9,15 @@ from typing import Any
 
 from distsec.cluster.session import is_url
 from distsec.errors import InputError
-from distsec.jobs.archive import table_suffix
 from distsec.jobs.bundle import pack_inputs
 from distsec.jobs.job import Job
 from distsec.jobs.manage import fetch, submitted
-from distsec.jobs.read import read_job, read_study
+from distsec.jobs.read import Changes, read_job, read_study
 from distsec.jobs.remote import COMMAND_KEY, Remote, describe, jobs_url
-from distsec.jobs.run import Changes, run_here
+from distsec.jobs.run import run_here
 from distsec.runs.folder import RunFolder
 from distsec.storage import Location, is_uri
+from distsec.tables.write import table_suffix
 from distsec.workflows.options import PathLike
 from distsec.workflows.progress import Progress
 
@@ -133,7 +133,7 @@ def _out_on_head(job: Job, job_id: str, home: str, overwrite: bool, resume: bool
     """
     place = Location.of(home)
     if not job.has_folder:
-        from distsec.workflows.predict import require_predictions
+        from distsec.workflows.flows.predict import require_predictions
 
         require_predictions(place)
         return f"{job_id}/predictions{table_suffix(home)}"
@@ -148,7 +148,7 @@ def _extras(job: Job, uploads: list[str]) -> list[str]:
     applies = any(name.endswith("/forecast.json") for name in uploads)
     learns = work.command == "forecast" and not applies and bool(work.parsed().nets)
     deep = work.command == "train" or learns or network or job.install == "deep"
-    return ["deep"] * deep + ["peers"] * (job.options.get("searcher") == "tpe")
+    return ["deep"] * deep + ["tpe"] * (job.options.get("searcher") == "tpe")
 
 
 def _require_earlier_job(remote: Remote, out: str, home: str) -> None:

@@ -6,11 +6,9 @@ P = 0.4
 """The map is defined for 0 < P < 0.5."""
 
 
-def piecewise_map(x: float, p: float = P) -> float:
-    if not 0 < p < 0.5:
-        raise ValueError("the piecewise map needs 0 < p < 0.5")
+def piecewise_map(x: float) -> float:
     x = min(x, 1 - x)  # The third and fourth pieces mirror the second and first.
-    return x / p if x < p else (x - p) / (0.5 - p)
+    return x / P if x < P else (x - P) / (0.5 - P)
 
 
 class ChaoticSequence:

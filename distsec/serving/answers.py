@@ -18,13 +18,13 @@ from distsec.serving.predictions import PredictionWriter
 from distsec.serving.replies import ARROW, JSON, encode
 from distsec.serving.routes import OPTIONS, ROUTES
 from distsec.tables.plain_rows import PlainRows
-from distsec.workflows.assess import assess_rows
-from distsec.workflows.forecast_options import ForecastOptions
-from distsec.workflows.grade_input import table_of
-from distsec.workflows.grade_result import graded
+from distsec.workflows.flows.assess import assess_rows
+from distsec.workflows.flows.scoring import Scoring
+from distsec.workflows.flows.sweep import Sweep
+from distsec.workflows.forecast.options import ForecastOptions
+from distsec.workflows.grade.input import table_of
+from distsec.workflows.grade.result import graded
 from distsec.workflows.options import AssessOptions, FlowOptions, GradeOptions
-from distsec.workflows.scoring import Scoring
-from distsec.workflows.sweep import Sweep
 
 _AT_ONCE = 4 * 2**20
 """Bytes of JSON that one call may decode, while it holds the interpreter."""

@@ -12,7 +12,7 @@ from distsec.serving.replies import Refusal
 from distsec.storage import InMemory
 from distsec.tables import ipc
 from distsec.tables.batch import Batch, check_rows
-from distsec.tables.formats import ETHERNET, standard
+from distsec.tables.formats import standard
 from distsec.tables.grid import Sheet, Sought, join_batches
 from distsec.tables.json_lines import is_sensor_log
 from distsec.tables.json_rows import JsonRows
@@ -59,7 +59,7 @@ class Body:
         """What a JSON body holds beside its rows."""
         return self._json.others if self._json else {}
 
-    def reading(self, link_header: int = ETHERNET) -> Reading:
+    def reading(self, link_header: int) -> Reading:
         return Reading([InMemory(self._content, ORIGIN)], link_header)
 
     def flows(self, reading: Reading) -> Iterator[Batch]:

@@ -12,7 +12,7 @@ from ray.serve.config import ControllerOptions
 from ray.serve.exceptions import RayServeException
 
 from distsec.cluster import serve_private
-from distsec.errors import InputError, listing
+from distsec.errors import InputError, last_line, listing
 from distsec.models.folder import Manifest
 from distsec.serving import apps, gate, limits
 from distsec.serving.access import Access
@@ -68,7 +68,7 @@ class Deployer:
                 controller_options=ControllerOptions(runtime_env={"env_vars": ENVIRONMENT}),
             )
         except (RayError, RuntimeError, TimeoutError) as error:
-            reason = _last_line(str(error))
+            reason = last_line(str(error))
             raise InputError(f"Serve did not start on {host}, port {port}: {reason}") from error
 
     def deploy(self, packages: Mapping[str, Package]) -> None:
@@ -161,7 +161,7 @@ class Deployer:
             for name, state in waiting.items():
                 if state.status == "DEPLOY_FAILED" or time.monotonic() > deadline:
                     messages = [part.message for part in state.deployments.values()]
-                    reason = _last_line("\n".join([state.message, *messages]))
+                    reason = last_line("\n".join([state.message, *messages]))
                     raise InputError(f"The application {name!r} did not start: {reason}")
 
     def _owner_of(self, name: str) -> str:
@@ -191,7 +191,3 @@ def _identity(app: serve_private.App) -> tuple[str, Access] | None:
         with suppress(RayError, RayServeException, TimeoutError):
             return serve.get_app_handle(app.name).identity.remote().result(timeout_s=10)
     return None
-
-
-def _last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2]

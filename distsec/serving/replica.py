@@ -21,7 +21,7 @@ from distsec.serving.lanes import Lanes, Quota
 from distsec.serving.meters import Meters
 from distsec.serving.package import Package
 from distsec.serving.replies import ARROW, Refusal, encode, reply, require_method
-from distsec.workflows.scoring import oddities
+from distsec.workflows.flows.scoring import oddities
 
 
 class ModelReplica:

@@ -33,8 +33,8 @@ def encode(document: Any) -> bytes:
     return msgspec.json.encode(document)
 
 
-def reply(content: bytes, media_type: str = JSON, status: int = 200) -> Response:
-    return Response(content, status, HEADERS, media_type)
+def reply(content: bytes, media_type: str = JSON) -> Response:
+    return Response(content, 200, HEADERS, media_type)
 
 
 def require_method(given: str, allowed: str) -> None:

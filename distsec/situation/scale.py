@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import Annotated, Any
 
 import numpy as np
-import yaml
 from pydantic import AfterValidator
 
 from distsec.errors import InputError, listing
 from distsec.models.folder import Stored
 from distsec.storage import Location
 from distsec.tables.batch import name_key
+from distsec.tables.document import read_document
 from distsec.tables.labels import class_key
 from distsec.tables.read import read_batches
 from distsec.tables.values import numbers, parse_number, words
@@ -67,6 +67,14 @@ class Scale(Stored):
         return np.array(
             [1.0 if c == self.benign else TABLE_3.get(class_key(c), OTHER_ATTACK) for c in classes]
         )
+
+    def by_class(self, classes: Sequence[str]) -> dict[str, float]:
+        return dict(zip(classes, self.impacts(classes).tolist(), strict=True))
+
+    @property
+    def starts(self) -> dict[str, float]:
+        """The situation value at which each level begins."""
+        return dict(zip(LEVELS, (1.0, *self.cuts), strict=True))
 
     def notes(self, classes: Sequence[str]) -> list[str]:
         """Says where impacts are a default rather than the user's or the paper's."""
@@ -124,17 +132,9 @@ def only_harmless(impacts: Mapping[str, float]) -> str | None:
 
 
 def _mapping(file: Location) -> Iterator[tuple[str, float | None]]:
-    try:
-        # The base loader keeps all scalars as text: a class may be called "no" or "0".
-        # JSON is YAML, but for its tabs.
-        document = yaml.load(file.read_bytes().replace(b"\t", b" "), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        reason = " ".join(str(error).split())
-        raise InputError(f"{file} is not valid JSON or YAML: {reason}") from error
-    if not isinstance(document, dict):
-        raise InputError(f'{file} must map classes to impacts, like {{"DoS": 5, "Worms": 8}}.')
-    for name, impact in document.items():
-        yield name, parse_number(str(impact), None)
+    document = read_document(file, "threats file", "DoS: 5")
+    for key, name in document.spelled.items():
+        yield name, parse_number(str(document.get(key)), None)
 
 
 def _table(uri: str) -> Iterator[tuple[str, float | None]]:

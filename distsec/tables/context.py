@@ -11,7 +11,7 @@ from numba import njit
 from distsec.tables.batch import Batch
 from distsec.tables.values import words
 
-FEATURES = ("flows", "peers", "ports", "failures")
+_FEATURES = ("flows", "peers", "ports", "failures")
 FACTS = np.dtype([("time", "i8"), ("host", "u8"), ("peer", "u8"), ("port", "u8"), ("failed", "?")])
 """All that the features need of a flow. Hosts and ports are hashed, and 0 if missing."""
 _FAILED = {"unanswered", "rejected", "s0", "rej", "sh", "rstos0", "req", "int"}
@@ -33,7 +33,7 @@ class Context:
     def names(self) -> dict[str, int]:
         """Each feature's column name, and its place in what ``features`` gives."""
         needs = (self.host, self.peer, self.port, self.state)
-        return {f"host_{FEATURES[j]}_{self.span}": j for j, need in enumerate(needs) if need}
+        return {f"host_{_FEATURES[j]}_{self.span}": j for j, need in enumerate(needs) if need}
 
     def facts(self, batch: Batch, capture: np.ndarray | None = None) -> np.ndarray:
         facts = np.zeros(len(batch), FACTS)
@@ -55,7 +55,7 @@ class Context:
         flows = np.concatenate(facts)
         order = np.lexsort((flows["time"], flows["host"]))
         peers, ports = (pd.factorize(flows[fact])[0] for fact in ("peer", "port"))
-        out = np.empty((len(flows), len(FEATURES)), dtype=np.float32)
+        out = np.empty((len(flows), len(_FEATURES)), dtype=np.float32)
         hosts, times, failed = (flows[fact][order] for fact in ("host", "time", "failed"))
         _slide(hosts, times, peers[order], ports[order], failed, self.seconds * 10**6, order, out)
         out[flows["host"] == 0] = np.nan

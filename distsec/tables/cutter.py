@@ -30,12 +30,9 @@ class OtherLog(InputError):
 class Cutter:
     """Takes the blocks of one file in order. The first must hold the header and a row."""
 
-    def __init__(self, origin: str, before: "Cutter | None" = None) -> None:
-        """``before`` took the log that this one follows, whose header this one may do without."""
+    def __init__(self, origin: str) -> None:
         self.origin = origin
         self.layout: Layout | None = None
-        self._earlier: Layout | None = (before.layout or before._earlier) if before else None
-        self._follows_json: bool = bool(before and (before._json or before._follows_json))
         self._json: Format | None = None
         self._is_zeek = False
 
@@ -50,6 +47,69 @@ class Cutter:
             yield from self._zeek_pieces(lines)
         elif self.layout:
             yield Block(lines, self.layout, self.origin)
+
+    def _inherited(self, text: str) -> Layout | None:
+        """Another file's layout, which these first lines go on with."""
+        return None
+
+    def _begin(self, lines: Lines) -> Lines:
+        """What is left of the first block below the header."""
+        if is_json(lines.text):
+            self._json = json_format(lines, self.origin)
+        elif any(is_sensor_log(line.encode()) for line in lines.text[:_HEAD].split("\n", 5)[1:5]):
+            raise InputError(
+                f"{self.origin} holds JSON records, but begins with other text. Remove it."
+            )
+        elif _has_zeek_header(lines.text):
+            self._is_zeek = True
+        elif earlier := self._inherited(lines.text):
+            self.layout, self._is_zeek = earlier, earlier.is_zeek
+        else:
+            self.layout = layout = find_layout(lines.text, self.origin, names_for_row)
+            check_width(len(layout.header), self.origin)
+            if layout.separator == "\t" and any(layout.header == h.names for h in ZEEK.headerless):
+                self.layout, self._is_zeek = replace(layout, is_zeek=True), True
+            body = "".join(lines.text.split("\n", layout.header_line)[layout.header_line :])
+            return lines._replace(text=body, first=lines.first + layout.header_line)
+        return lines
+
+    def _zeek_pieces(self, lines: Lines) -> Iterator[Block]:
+        """Logs that were joined end to end may each have their own columns."""
+        text, start = lines.text, 0
+        for path in _PATH.finditer(text) if "#path" in text else ():
+            if not path[1].startswith("conn"):
+                raise OtherLog(f"{self.origin} is Zeek's {path[1]} log. Give conn.log.")
+        headers = list(_FIELDS.finditer(text)) if "#" in text else []
+        if not (headers or self.layout) and not text.rstrip().rpartition("\n")[2].startswith("#"):
+            raise InputError(f"{self.origin} is a Zeek log that has lost its #fields line.")
+        for header in [*headers, None]:
+            end = header.start() if header else len(text)
+            if self.layout:
+                yield Block(lines._replace(text=text[start:end]), self.layout, self.origin)
+            if header:
+                lines = lines._replace(first=lines.first + text.count("\n", start, end))
+                start, self.layout = end, self._zeek_layout(header)
+
+    def _zeek_layout(self, fields: re.Match[str]) -> Layout:
+        separator, line = fields.groups()
+        second = _IOT_23 if _IOT_23 in line.strip() else ""
+        names = next(csv.reader([line.replace(_IOT_23, separator)], delimiter=separator))
+        check_width(len(names), self.origin)
+        if not any(map(str.strip, names)):
+            raise InputError(f"{self.origin} is a Zeek log whose #fields line names no column.")
+        body = fields.string[fields.end() : fields.end() + _HEAD]
+        decimal = decimal_mark(body, separator, self.origin) or "."
+        return Layout(separator, names, 0, decimal, is_zeek=True, second_separator=second)
+
+
+class LogCutter(Cutter):
+    """For a log that grows and is rotated."""
+
+    def __init__(self, origin: str, before: "LogCutter | None" = None) -> None:
+        """``before`` took the log that this one follows, whose header this one may do without."""
+        super().__init__(origin)
+        self._earlier: Layout | None = (before.layout or before._earlier) if before else None
+        self._follows_json: bool = bool(before and (before._json or before._follows_json))
 
     def can_begin(self, text: str) -> bool:
         """Whether the first lines of a growing log show enough of it."""
@@ -89,54 +149,8 @@ class Cutter:
         )
         return len(cells) == len(layout.header) and has_number and cells != layout.header
 
-    def _begin(self, lines: Lines) -> Lines:
-        """What is left of the first block below the header."""
-        if is_json(lines.text):
-            self._json = json_format(lines, self.origin)
-        elif any(is_sensor_log(line.encode()) for line in lines.text[:_HEAD].split("\n", 5)[1:5]):
-            raise InputError(
-                f"{self.origin} holds JSON records, but begins with other text. Remove it."
-            )
-        elif _has_zeek_header(lines.text):
-            self._is_zeek = True
-        elif self._earlier and self._goes_on(lines.text):
-            self.layout, self._is_zeek = self._earlier, self._earlier.is_zeek
-        else:
-            self.layout = layout = find_layout(lines.text, self.origin, names_for_row)
-            check_width(len(layout.header), self.origin)
-            if layout.separator == "\t" and any(layout.header == h.names for h in ZEEK.headerless):
-                self.layout, self._is_zeek = replace(layout, is_zeek=True), True
-            body = "".join(lines.text.split("\n", layout.header_line)[layout.header_line :])
-            return lines._replace(text=body, first=lines.first + layout.header_line)
-        return lines
-
-    def _zeek_pieces(self, lines: Lines) -> Iterator[Block]:
-        """Logs that were joined end to end may each have their own columns."""
-        text, start = lines.text, 0
-        for path in _PATH.finditer(text) if "#path" in text else ():
-            if not path[1].startswith("conn"):
-                raise OtherLog(f"{self.origin} is Zeek's {path[1]} log. Give conn.log.")
-        headers = list(_FIELDS.finditer(text)) if "#" in text else []
-        if not (headers or self.layout) and not text.rstrip().rpartition("\n")[2].startswith("#"):
-            raise InputError(f"{self.origin} is a Zeek log that has lost its #fields line.")
-        for header in [*headers, None]:
-            end = header.start() if header else len(text)
-            if self.layout:
-                yield Block(lines._replace(text=text[start:end]), self.layout, self.origin)
-            if header:
-                lines = lines._replace(first=lines.first + text.count("\n", start, end))
-                start, self.layout = end, self._zeek_layout(header)
-
-    def _zeek_layout(self, fields: re.Match[str]) -> Layout:
-        separator, line = fields.groups()
-        second = _IOT_23 if _IOT_23 in line.strip() else ""
-        names = next(csv.reader([line.replace(_IOT_23, separator)], delimiter=separator))
-        check_width(len(names), self.origin)
-        if not any(map(str.strip, names)):
-            raise InputError(f"{self.origin} is a Zeek log whose #fields line names no column.")
-        body = fields.string[fields.end() : fields.end() + _HEAD]
-        decimal = decimal_mark(body, separator, self.origin) or "."
-        return Layout(separator, names, 0, decimal, is_zeek=True, second_separator=second)
+    def _inherited(self, text: str) -> Layout | None:
+        return self._earlier if self._goes_on(text) else None
 
 
 def _has_zeek_header(text: str) -> bool:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from distsec.tables.hashed import number_in
+from distsec.tables.json_lines import MALFORMED
 from distsec.tables.schema import Column, Schema
 from distsec.tables.values import LARGEST, tidy
 
@@ -43,7 +44,7 @@ class PlainRows:
         """What ``Schema.encode`` would give for the rows, or None if they are not plain."""
         try:
             rows = self._decoder.decode(content).rows if self._decoder else None
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except MALFORMED:
             return None
         if not rows:
             return None

@@ -1,6 +1,6 @@
-"""The one way in for tables: files to a stream of batches."""
+"""Files to a stream of batches."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -20,9 +20,11 @@ from distsec.tables.remarks import Remark, Remarks
 from distsec.tables.text import LATER, read_lines
 
 PARQUET = b"PAR1"
-_CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2", ".lz4": "lz4"}
+CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2", ".lz4": "lz4"}
 _PARQUET_ROWS = 65_536
 T = TypeVar("T")
+Read = Callable[[], Iterator[Batch]]
+"""Gives the same batches anew at each call."""
 Piece = Block | JsonBlock | Batch
 
 
@@ -115,7 +117,7 @@ def expected_rows(file: Location) -> float:
         pieces = [piece for piece in islice(cut(file), 2) if not isinstance(piece, Batch)]
         rows, size = sum(len(batch_of(p)) for p in pieces), sum(len(p.lines.text) for p in pieces)
         raw.seek(0)
-        codec = _CODECS.get(file.suffix)
+        codec = CODECS.get(file.suffix)
         stream = pa.CompressedInputStream(raw, codec) if codec else raw
         unpacked = len(stream.read(4 * LATER))
         return rows * unpacked / max(size, 1) * raw.size() / max(raw.tell(), 1)

@@ -1,4 +1,4 @@
-"""What was passed over or assumed while reading. None of it goes unreported."""
+"""What was passed over or assumed while reading."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ Kind = Literal[
     "empty_files",
     "no_link_header",
     "estimated_packets",
-    "joined_lines",
+    "joined_lines",  # Has no note: only a private run asks for it.
 ]
 _NOTES: dict[Kind, str] = {
     "cut_lines": "Left out {count} line{s} that {was} cut off: {places}.",

@@ -19,7 +19,7 @@ from distsec.tables.grid import (
     tabulate,
 )
 from distsec.tables.layout import Row
-from distsec.tables.read import PARQUET, Reading, read_whole
+from distsec.tables.read import PARQUET, Reading, explained, read_whole
 
 XLSX = b"PK\x03\x04"
 _BYTES_A_ROW = 1000
@@ -28,7 +28,7 @@ _BYTES_A_ROW = 1000
 
 def read_sheet(source: Source, sought: Sought, sheet: str | None = None) -> Sheet:
     origin = str(source)
-    try:
+    with explained(origin):
         with source.open_file() as file:
             magic = file.read(4)
             if magic == XLSX:
@@ -41,8 +41,6 @@ def read_sheet(source: Source, sought: Sought, sheet: str | None = None) -> Shee
             return Sheet(join_batches(read_whole(Reading([source])), sought.most_rows), [])
         with read_cells(source) as (layout, rows):
             found = tabulate(rows, origin, "line", sought)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"Cannot read {origin}: {error}") from error
     unclear = layout.decimal is None and layout.separator != ","
     return Sheet(replace(found.batch, decimal=layout.decimal, point_unclear=unclear), found.notes)
 

@@ -1,6 +1,5 @@
 """Generated data for the demo, the shipped jobs and the tests. It imitates no real network."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +30,7 @@ _PROFILES = {
 }
 _NAMES = np.array(list(_PROFILES))
 _START = np.datetime64("2026-01-05T00:00:00", "ms")
-BURSTS = {"Reconnaissance": (1.0, 1.5, 500), "DoS": (2.5, 3.0, 4000), "Backdoor": (4.5, 5.0, 90)}
+_BURSTS = {"Reconnaissance": (1.0, 1.5, 500), "DoS": (2.5, 3.0, 4000), "Backdoor": (4.5, 5.0, 90)}
 """For each attack: first hour, last hour, flows."""
 
 
@@ -42,12 +41,10 @@ def training_flows(rows: int, seed: int) -> pa.Table:
     return _flows(classes, rng.uniform(-1, 0, rows), rng)
 
 
-def bursty_flows(
-    rows: int, seed: int, bursts: Mapping[str, tuple[float, float, int]] = BURSTS
-) -> pa.Table:
+def bursty_flows(rows: int, seed: int) -> pa.Table:
     """Six hours of ``rows`` benign flows, plus bursts of attacks."""
     rng = np.random.default_rng(seed)
-    spans = {"Normal": (0.0, 6.0, rows), **bursts}
+    spans = {"Normal": (0.0, 6.0, rows), **_BURSTS}
     hours = np.concatenate([rng.uniform(*span) for span in spans.values()])
     codes = [list(_PROFILES).index(name) for name in spans]
     return _flows(np.repeat(codes, [count for _, _, count in spans.values()]), hours, rng)

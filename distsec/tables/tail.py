@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from distsec.errors import InputError
 from distsec.tables.batch import Batch
-from distsec.tables.cutter import Cutter
+from distsec.tables.cutter import LogCutter
 from distsec.tables.read import Piece, explained
 from distsec.tables.remarks import Remark
 from distsec.tables.text import BYTES, LATER, check_lines, decoded
@@ -26,7 +26,7 @@ class Tail:
     def __init__(self, path: Path, origin: str) -> None:
         self._path, self._origin = path, origin
         with explained(origin):
-            self._log = _Log(path.open("rb", buffering=0), Cutter(origin))
+            self._log = _Log(path.open("rb", buffering=0), LogCutter(origin))
         self._renamed: list[_Log] = []
 
     def close(self) -> None:
@@ -53,7 +53,7 @@ class Tail:
                     self._renamed.append(log)
                 else:
                     return
-                self._log = _Log(file, Cutter(self._origin, log.cutter))
+                self._log = _Log(file, LogCutter(self._origin, log.cutter))
 
     def last_pieces(self) -> Iterator[Piece]:
         """The unended lines of renamed logs."""
@@ -71,7 +71,7 @@ class Tail:
 class _Log:
     """One file, from its start until it is truncated."""
 
-    def __init__(self, file: io.FileIO, cutter: Cutter) -> None:
+    def __init__(self, file: io.FileIO, cutter: LogCutter) -> None:
         file.seek(0)
         self.file, self.cutter, self.last_grew = file, cutter, time.monotonic()
         self._line, self._waiting, self._last, self._has_begun = 1, "", b"", False

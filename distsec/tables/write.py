@@ -12,9 +12,13 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from distsec.storage import Location
+from distsec.tables.read import CODECS
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_SUFFIX = re.compile(
+    rf"(\.parquet|\.pq|\.tsv|(\.[ct]sv)?({'|'.join(map(re.escape, CODECS))}))(?=$|\?)"
+)
 _PARQUET = (".parquet", ".pq")
 
 
@@ -29,7 +33,15 @@ def write_tables(tables: Iterable[pa.Table], file: Location, *, mark: bool = Fal
 
     ``mark`` begins a CSV file with the byte-order mark without which Excel garbles accents.
     """
-    return write_parts((render(table, file.suffix) for table in tables), file, mark=mark)
+    return write_parts(
+        (render(table, table_suffix(file.path)) for table in tables), file, mark=mark
+    )
+
+
+def table_suffix(name: str) -> str:
+    """What in a file's name decides its format."""
+    found = _SUFFIX.search(name.lower())
+    return found[0] if found else ".csv"
 
 
 def render(table: pa.Table, suffix: str) -> Part:
@@ -39,7 +51,7 @@ def render(table: pa.Table, suffix: str) -> Part:
     table, texts = _inert_table(table), []
     for rows, header in ((table, False), (table.schema.empty_table(), True)):
         options = pyarrow.csv.WriteOptions(
-            include_header=header, delimiter="\t" if suffix == ".tsv" else ","
+            include_header=header, delimiter="\t" if suffix.startswith(".tsv") else ","
         )
         pyarrow.csv.write_csv(rows, sink := pa.BufferOutputStream(), options)
         texts.append(sink.getvalue())
@@ -50,7 +62,8 @@ def write_parts(parts: Iterable[Part], file: Location, *, mark: bool = False) ->
     stream = iter(parts)
     first, rows = next(stream), 0
     with file.writing() as raw, ExitStack() as stack:
-        sink = pa.CompressedOutputStream(raw, "gzip") if file.suffix == ".gz" else raw
+        codec = CODECS.get(file.suffix)
+        sink = pa.CompressedOutputStream(raw, codec) if codec else raw
         writer = stack.enter_context(sink)
         if file.suffix in _PARQUET:
             writer = stack.enter_context(pq.ParquetWriter(sink, first.body.schema))

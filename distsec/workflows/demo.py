@@ -8,10 +8,10 @@ from distsec.runs.folder import RunFolder
 from distsec.storage import Location
 from distsec.tables.synthetic import bursty_flows, training_flows
 from distsec.tables.write import write_tables
-from distsec.workflows.assess import assess
+from distsec.workflows.flows.assess import assess
 from distsec.workflows.options import DemoOptions
 from distsec.workflows.progress import Progress
-from distsec.workflows.tune import tune
+from distsec.workflows.tune.command import tune
 
 
 def demo(*, progress: Progress | None = None, **options: Any) -> dict[str, Any]:

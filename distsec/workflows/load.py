@@ -10,11 +10,17 @@ from distsec.storage import Location
 from distsec.workflows.options import PathLike
 
 if TYPE_CHECKING:
-    from distsec.workflows.forecast_model import ForecastModel
-    from distsec.workflows.grade_model import GradeModel
-    from distsec.workflows.image_model import ImageModel
-    from distsec.workflows.situation_model import SituationModel
+    from distsec.workflows.flows.situation_model import SituationModel
+    from distsec.workflows.forecast.model import ForecastModel
+    from distsec.workflows.grade.model import GradeModel
+    from distsec.workflows.train.image_model import ImageModel
 
+_HOMES = {
+    "situation": "flows.situation_model",
+    "image": "train.image_model",
+    "grade": "grade.model",
+    "forecast": "forecast.model",
+}
 _USES = {
     "situation": "scores flows, with `predict`, `evaluate` or `assess`",
     "image": "classifies images, in Python: distsec.load(MODEL).predict(images)",
@@ -27,8 +33,6 @@ _USES = {
 def load(uri: PathLike, kind: Literal["situation"]) -> "SituationModel": ...
 @overload
 def load(uri: PathLike, kind: Literal["grade"]) -> "GradeModel": ...
-@overload
-def load(uri: PathLike, kind: Literal["image"]) -> "ImageModel": ...
 @overload
 def load(uri: PathLike) -> "SituationModel | GradeModel | ImageModel | ForecastModel": ...
 def load(uri: PathLike, kind: str | None = None) -> Any:
@@ -45,7 +49,7 @@ def load(uri: PathLike, kind: str | None = None) -> Any:
 
 def assemble(manifest: Manifest, files: Mapping[str, bytes], origin: str) -> Any:
     """The model that the verified content of a folder describes."""
-    home = import_module(f"distsec.workflows.{manifest.kind}_model")
+    home = import_module(f"distsec.workflows.{_HOMES[manifest.kind]}")
     try:
         return getattr(home, f"{manifest.kind.title()}Model").from_files(manifest, files)
     except InputError:

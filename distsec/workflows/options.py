@@ -1,4 +1,4 @@
-"""Each command's options, under the names that the CLI, job files and the Python API share."""
+"""Options, under the names that the CLI, job files and the Python API share."""
 
 import os
 from typing import Annotated, Any, Literal, Self

@@ -165,11 +165,11 @@ function drawForecast(result) {
     ),
     notes(result),
     table(result.forecasts, [
-      ...(result.forecasts.length > result.horizon ? [["Capture", "text", (row) => row.capture]] : []),
-      ["From (UTC)", "text", (row) => row.start],
-      ["Situation", "", (row) => row.situation.toFixed(2)],
-      ["90% interval", "", (row) => `${row.low.toFixed(2)} to ${row.high.toFixed(2)}`],
-      ["Level", "text", (row) => level(row.level, SITUATION_COLOURS[names.indexOf(row.level)])],
+      ...(result.forecasts.length > result.horizon ? [["Capture", "", (row) => row.capture]] : []),
+      ["From (UTC)", "", (row) => row.start],
+      ["Situation", "number", (row) => row.situation.toFixed(2)],
+      ["90% interval", "number", (row) => `${row.low.toFixed(2)} to ${row.high.toFixed(2)}`],
+      ["Level", "", (row) => level(row.level, SITUATION_COLOURS[names.indexOf(row.level)])],
     ]),
   ];
 }

@@ -1,0 +1,1 @@
+"""The commands that score flows, and what they share."""

@@ -1,0 +1,128 @@
+"""``distsec assess``: the security situation of a stream of flows, window by window."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from distsec.errors import TooLarge, listing
+from distsec.runs.folder import RunFolder, fingerprints
+from distsec.situation.scale import is_above
+from distsec.situation.tally import Tally
+from distsec.situation.windows import assess_windows, main_stretch
+from distsec.tables.write import write_tables
+from distsec.workflows.flows.assess_batches import Placing
+from distsec.workflows.flows.choices import chosen_scale
+from distsec.workflows.flows.scoring import Scoring
+from distsec.workflows.flows.sweep import Sweep, sweep_of
+from distsec.workflows.flows.timeline import counting_notes, timeline
+from distsec.workflows.load import load
+from distsec.workflows.options import AssessOptions, PathLike
+
+TOP_GROUPS = 20
+
+
+def assess(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any) -> dict[str, Any]:
+    """Each window's situation value, interval, level, threat load and class shares.
+
+    Takes the options of ``distsec assess``, and returns what it prints with ``--json``.
+    """
+    parsed = AssessOptions.parse(model=model, data=data, **options)
+    loaded = load(parsed.model, "situation")
+    folder = RunFolder(parsed.out, "assess") if parsed.out else None
+    if folder:
+        folder.check(overwrite=parsed.overwrite)
+    # One thread, as in an endpoint: BLAS rounds by its number of threads.
+    with sweep_of(loaded, parsed.model, parsed, parsed.address) as sweep, threadpool_limits(1):
+        result = assess_rows(sweep, parsed)
+    if folder is None:
+        return result
+    from distsec.report.pages import assess_page  # Matplotlib is slow to import.
+
+    result["report"] = str(folder.report)
+    with folder.claimed():
+        # Hashing what a cluster has read would take this one process longer than the run.
+        inputs = [{"file": uri} for uri in parsed.data] if "nodes" in result else None
+        folder.begin(parsed.model_dump(), inputs or fingerprints(parsed.data), fresh=True)
+        write_tables([_flat(result["windows"])], folder.root / "windows.csv")
+        folder.finish(result, assess_page(result))
+    return result
+
+
+def assess_rows(
+    sweep: Sweep, options: AssessOptions, most_windows: int | None = None
+) -> dict[str, Any]:
+    model, scoring = sweep.model, Scoring(sweep.model)
+    scale = chosen_scale(options, model.classes, model.scale)
+    scale.impacts(model.classes)  # Ask for the benign class before reading, not after.
+    first = next(batches := sweep.read())
+    placing = Placing.of(options, first, sweep.read)
+    placed = sweep.results(placing.detached().place, chain([first], batches))
+    tally = placing.tally(placed, scoring, Tally(may_spill=not most_windows))
+    whole, split = list[dict[str, Any]](), list[dict[str, Any]]()
+    for counts in tally.stretches():
+        if most_windows and counts.groupby(["window", "group"]).ngroups > most_windows:
+            raise TooLarge(f"That makes over {most_windows:,} windows. Choose a longer --window.")
+        given = counts, placing.window, model.classes, model.estimator, scale
+        whole += assess_windows(*given)
+        split += assess_windows(*given, grouped=True) if placing.by else []
+    result = timeline(model, scale, whole, placing.window)
+    notes = sweep.notes() + scoring.notes() + scale.notes(model.classes) + counting_notes(model)
+    time = placing.times and first.spelled(placing.times.name)
+    notes += _time_notes(result["windows"], time, bool(options.time)) if time else []
+    result |= {
+        "data": options.data,
+        "format": first.format and first.format.name,
+        "time": time,
+        "source": placing.source and first.spelled(placing.source),
+        "drift": scoring.drift(),
+        "notes": notes,
+        **sweep.summary(),
+    }
+    if placing.by:
+        result |= {"by": first.spelled(placing.by), "overall": result["windows"], "windows": split}
+        result["groups"] = _top_groups(split)
+    if (limit := options.fail_above) is not None:
+        above = sum(is_above(window, limit) for window in result["windows"])
+        result |= {"fail_above": limit, "above": above}
+    return result
+
+
+def _time_notes(windows: list[dict[str, Any]], column: str, was_named: bool) -> list[str]:
+    usual = main_stretch(windows)
+    if not was_named and usual[0]["start"] < "1990":
+        return [
+            f"{column!r} was read as a time since 1970, and begins before 1990. If it is not when "
+            "flows began, pass --time COL or --window 1000."
+        ]
+    far = [w for w in windows if not usual[0]["start"] <= w["start"] <= usual[-1]["start"]]
+    note = (
+        f"Far from the others in time, and left out of the plot: {sum(w['flows'] for w in far):,} "
+        f"of the flows, at {listing((w['start'] for w in far), 3)}. Check {column!r} there."
+    )
+    return [note] if far else []
+
+
+def _top_groups(windows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    groups = pd.DataFrame(windows).groupby("by", as_index=False)
+    totals = groups.agg(
+        flows=("flows", "sum"), threat_load=("threat_load", "sum"), peak=("situation", "max")
+    )
+    totals["situation"] = 1 + totals["threat_load"] / totals["flows"]
+    return totals.nlargest(TOP_GROUPS, "threat_load").to_dict("records")
+
+
+def _flat(windows: list[dict[str, Any]]) -> pa.Table:
+    return pa.Table.from_pylist(
+        [
+            {
+                **{key: value for key, value in window.items() if key != "shares"},
+                "top_sources": " ".join(entry["source"] for entry in window["top_sources"]),
+                **{f"share_{name}": share for name, share in window["shares"].items()},
+            }
+            for window in windows
+        ]
+    )

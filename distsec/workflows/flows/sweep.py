@@ -1,0 +1,208 @@
+"""Applies a function of a model to each batch of some files, here or across a cluster.
+
+Either way the files are cut at the same places and the results come in the same order.
+"""
+
+import math
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from distsec.cluster.capacity import free_cpus
+from distsec.cluster.nodes import Node, ask_each, live_nodes, this_id
+from distsec.cluster.session import is_connected, is_url, ray_session
+from distsec.errors import InputError
+from distsec.models.folder import read_model
+from distsec.storage import Location, is_uri
+from distsec.tables.batch import Batch
+from distsec.tables.read import Piece, Read, Reading, batch_of, cut
+from distsec.tables.remarks import Remark
+from distsec.workflows.flows.context import for_model
+from distsec.workflows.flows.situation_model import SituationModel
+from distsec.workflows.load import assemble
+from distsec.workflows.options import FlowOptions
+
+if TYPE_CHECKING:
+    from distsec.cluster.spread import Done, Spread
+
+T = TypeVar("T")
+Work = Callable[[SituationModel, Batch], T]
+WORTH_SPREADING = 32 << 20
+"""Bytes of input. Less is done before workers would have started."""
+_BYTES_A_WORKER = 8 << 20
+_WORKERS_A_CUTTER = 4
+_WARM_UP_ROWS = 64
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """In this thread."""
+
+    model: SituationModel
+    read: Read
+    """Gives the flows, from the start each time that it is called."""
+    reading: Reading
+    """Behind ``read``."""
+
+    def results(self, work: Work[T], begun: Iterator[Batch] | None = None) -> Iterator[T]:
+        """``begun`` is a reading from the start that need not be repeated."""
+        return (work(self.model, batch) for batch in begun or self.read())
+
+    def notes(self) -> list[str]:
+        return self.reading.notes()
+
+    def summary(self) -> dict[str, Any]:
+        return {"skipped": self.reading.remarks.skipped()}
+
+
+@dataclass(frozen=True)
+class ThreadedSweep(Sweep):
+    """Parsing and scoring both release the interpreter."""
+
+    def results(self, work: Work[T], begun: Iterator[Batch] | None = None) -> Iterator[T]:
+        def done(numbered: tuple[int, Piece]) -> tuple[int, int, Sequence[Remark], Any]:
+            return numbered[0], *_work_on(partial(work, self.model), link_header, numbered[1])
+
+        link_header = self.reading.link_header
+        with threadpool_limits(1, "blas"):
+            yield from self.reading.noted(_in_threads(done, self.reading.pieces()))
+
+
+@dataclass(frozen=True)
+class ClusterSweep(Sweep):
+    folder: str
+    data: Sequence[str]
+    size: int = 0
+    running: ExitStack = field(default_factory=ExitStack)
+    """Ends work that an error has left unfinished."""
+    rows: Counter[str] = field(default_factory=Counter)
+
+    def results(self, work: Work[T], begun: Iterator[Batch] | None = None) -> Iterator[T]:
+        def counted() -> Iterator[tuple[int, int, Sequence[Remark], T]]:
+            for done in self.running.enter_context(closing(self._pieces(work))):
+                if not done.is_end:
+                    rows, remarks, value = done.value
+                    self.rows[done.node] += rows
+                    yield done.source, rows, remarks, value
+
+        return self.reading.noted(counted())
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"nodes": dict(self.rows)}
+
+    @property
+    def is_shared(self) -> bool:
+        """A plain path may be another file on another node, so only this node reads it."""
+        return all(map(is_uri, self.data))
+
+    def spread(self, work: Work[Any], nodes: Sequence[Node], workers: int) -> "Spread":
+        """Each result is a batch's number of rows, its remarks, and what ``work`` makes of it."""
+        from distsec.cluster.spread import Spread
+
+        if self.is_shared:
+            _require_shared(self.data, nodes)
+        manifest, files = read_model(Location.of(self.folder))
+        if manifest != self.model.manifest:
+            raise InputError(f"The model in {self.folder} changed while it was read. Try again.")
+
+        link_header = self.reading.link_header
+
+        def make_worker() -> Callable[[Piece], Any]:
+            model = assemble(manifest, files, "the cluster")
+            model.classifier.score(np.zeros((_WARM_UP_ROWS, len(manifest.inputs.columns))))
+            threadpool_limits(1)
+            return partial(_work_on, partial(work, model), link_header)
+
+        sources = [uri if is_uri(uri) else Location.of(uri) for uri in self.data]
+        cutters = 1 + workers // _WORKERS_A_CUTTER
+        cut_on = () if self.is_shared else [this_id()]
+        return Spread(sources, _cut, make_worker, workers, workers, cutters, cut_on)
+
+    def _pieces(self, work: Work[Any]) -> "Generator[Done, None, None]":
+        useful = max(math.ceil(self.size / _BYTES_A_WORKER), len(self.data))
+        spread = self.spread(work, live_nodes(), min(max(free_cpus(), 1), useful))
+        yield from replace(spread, most_workers=useful).results()
+
+
+@contextmanager
+def sweep_of(
+    model: SituationModel, folder: str, options: FlowOptions, address: str | None
+) -> Iterator[Sweep]:
+    """Spread over ``address`` or, if the files are large, over a cluster that is at hand."""
+    reading, data = options.reading(), options.data
+    read = for_model(model.manifest.inputs, options, reading)
+    if read is not reading:  # Context features, which only this process has.
+        yield Sweep(model, read, reading)
+        return
+    named = os.environ.get("RAY_ADDRESS")
+    at_hand = is_connected() or (named and not is_url(named))
+    size = sum(Location.of_file(uri).size() for uri in data) if address or at_hand else 0
+    if not (address or size >= WORTH_SPREADING):
+        yield ThreadedSweep(model, read, reading)
+        return
+    model.manifest.inputs.encode(next(read()))  # Refuse the wrong file before Ray starts.
+    with ray_session(address, log_file=os.devnull), ExitStack() as running:
+        # With no CPU free, Ray Data would wait in silence.
+        sweep = ClusterSweep(model, read, reading, folder, data, size, running)
+        yield sweep if free_cpus() else ThreadedSweep(model, read, reading)
+
+
+def _in_threads(work: Callable[[Any], T], items: Iterator[Any]) -> Iterator[T]:
+    """In order, errors too, and with few items in hand at a time."""
+    threads = min(pa.cpu_count(), _MOST_THREADS)
+    waiting: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        while True:
+            try:
+                waiting.append(pool.submit(work, next(items)))
+            except (StopIteration, InputError) as end:
+                yield from (future.result() for future in waiting)
+                if isinstance(end, InputError):
+                    raise
+                return
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+
+
+def _cut(file: Location | str) -> Iterator[Piece]:
+    """A URI is opened where it is read, with that node's own credentials."""
+    yield from cut(file if isinstance(file, Location) else Location.of_file(file))
+
+
+def _work_on(
+    work: Callable[[Batch], T], link_header: int, piece: Piece
+) -> tuple[int, Sequence[Remark], T | None]:
+    batch = batch_of(piece, link_header)
+    return len(batch), batch.remarks, work(batch) if len(batch) else None
+
+
+def _require_shared(uris: Sequence[str], nodes: Sequence[Node]) -> None:
+    """Each node must see the first file of each folder as this one does."""
+    samples = list({uri.rpartition("/")[0]: uri for uri in reversed(uris)}.values())[:10]
+
+    def sizes() -> list[int | None]:
+        found: list[int | None] = [None] * len(samples)
+        for i, uri in enumerate(samples):
+            with suppress(InputError):
+                found[i] = Location.of_file(uri).size()
+        return found
+
+    here = sizes()
+    for node, there in zip(nodes, ask_each(nodes, sizes), strict=True):
+        for uri, expected, size in zip(samples, here, there, strict=True):
+            if size != expected:
+                raise InputError(
+                    f"The node {node.name} cannot read {uri}, or sees another file there. Put the "
+                    "data in s3:// and give every node credentials for it, or mount it on every "
+                    "node at one path."
+                )

@@ -1,0 +1,170 @@
+"""A saved forecaster, with all that turns flows into its series."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from distsec.deep.architecture import Net
+from distsec.errors import InputError, listing
+from distsec.extras import require_deep
+from distsec.forecasting.backtest import bounds
+from distsec.forecasting.frame import LAST, SMOOTHING, Frame
+from distsec.forecasting.series import MISSING, Series
+from distsec.forecasting.shape import SHAPE
+from distsec.models.folder import Array, Manifest, Stored, write_model
+from distsec.situation.scale import Scale
+from distsec.situation.windows import Window
+from distsec.storage import Location
+from distsec.tables.read import Read
+from distsec.tables.times import DateOrder
+from distsec.workflows.flows.situation_model import SituationModel
+from distsec.workflows.forecast.flows import MAX_WINDOWS, Observed, Observer
+from distsec.workflows.forecast.measures import GRAPH
+from distsec.workflows.forecast.options import ForecastOptions
+from distsec.workflows.option_types import Span
+
+if TYPE_CHECKING:
+    from distsec.deep.classifier import Network
+
+NAMED_COLUMNS = ("time", "source", "destination", "by")
+_UNLESS_GIVEN = ("blank_class", "date_order")
+_SCORER = "scorer-"
+_NOT_PRIVATE = "Not private: windows overlap and share flows, so no guarantee for a row holds."
+
+
+class Settings(Stored):
+    method: Net | Literal["last-value", "smoothing"]
+    window: Span
+    frame: Frame
+    margins: Array
+    """The half-width of the interval at each horizon."""
+    scale: Scale
+    blank_class: str | None
+    date_order: DateOrder | None = None
+    columns: dict[str, str]
+    """Those that training was told of, by option."""
+    scorer: Manifest | None
+
+
+@dataclass(frozen=True)
+class ForecastModel:
+    manifest: Manifest
+    settings: Settings
+    network: "Network | None"
+    scorer: SituationModel | None
+
+    def apply(
+        self, read: Read, options: ForecastOptions, most_windows: int = MAX_WINDOWS
+    ) -> tuple[dict[str, Any], Series]:
+        """The forecast from the end of each capture."""
+        own, first = self.settings, next(read())
+        usual = {key: name for key, name in own.columns.items() if first.find(name)}
+        usual = {key: getattr(options, key) or name for key, name in usual.items()}
+        usual |= {key: getattr(options, key) or getattr(own, key) for key in _UNLESS_GIVEN}
+        options = options.model_copy(update=usual | {"window": own.window})
+        if "by" in own.columns and not options.by:
+            raise InputError(
+                f"The forecaster tells captures apart by {own.columns['by']!r}, and {first.origin} "
+                "has no such column. Add it, or name another with --by."
+            )
+        observer = Observer(
+            options,
+            self.scorer,
+            self.manifest.classes,
+            own.scale,
+            self.manifest.label,
+            most_windows,
+        )
+        observed = observer.observe(read)
+        for kind, file in observed.lacking.items():
+            if self.network and (SHAPE[0] if kind == GRAPH else kind) in own.frame.counts:
+                raise InputError(
+                    f"{file} has no columns of {kind}, which the forecaster learned from."
+                    + " Name them with --source and --destination." * (kind == GRAPH)
+                )
+        return self.result(observed), observed.series
+
+    def result(self, observed: Observed) -> dict[str, Any]:
+        own, series = self.settings, observed.series
+        frame, window, rows = own.frame, Window.parse(own.window), series.latest(own.frame.history)
+        if not len(rows):
+            raise InputError(
+                f"The flows span {series.spans().max():,} of the {frame.history} windows of "
+                f"{window} that a forecast needs. Give at least {window.times(frame.history)} of "
+                "one capture." + join_hint(series)
+            )
+        outputs = self.network.outputs(frame.grids(series, rows)) if self.network else None
+        values = frame.forecast(own.method, series, rows, outputs)
+        low, high = bounds(values, own.margins, frame.ceiling)
+        forecasts = [
+            {
+                "capture": series.captures[series.capture_W[row]],
+                "origin": window.start(int(series.window_W[row])),
+                "ahead": step + 1,
+                "start": window.start(int(series.window_W[row]) + step + 1),
+                "situation": float(values[n, step]),
+                "low": float(low[n, step]),
+                "high": float(high[n, step]),
+                "level": level,
+            }
+            for n, row in enumerate(rows)
+            for step, level in enumerate(own.scale.levels(values[n]))
+        ]
+        return {
+            "forecaster": own.method,
+            "private": False,
+            "synthetic": self.manifest.synthetic,
+            "rows": observed.rows,
+            "window": own.window,
+            "window_size": window.size,
+            "history": frame.history,
+            "horizon": frame.horizon,
+            "levels": own.scale.starts,
+            "forecasts": forecasts,
+            "notes": [*observed.notes, *_capture_notes(series, rows, frame.history), _NOT_PRIVATE],
+        }
+
+    def save(self, folder: Location) -> None:
+        files = {"forecast.json": self.settings.model_dump_json().encode()}
+        files |= self.network.to_files() if self.network else {}
+        scorer = self.scorer.to_files() if self.scorer else {}
+        write_model(folder, self.manifest, files | {_SCORER + n: c for n, c in scorer.items()})
+
+    @classmethod
+    def from_files(cls, manifest: Manifest, files: Mapping[str, bytes]) -> Self:
+        own, network = Settings.model_validate_json(files["forecast.json"]), None
+        if own.margins.shape != own.frame.alphas.shape:
+            raise ValueError("the intervals do not fit the horizon")
+        if own.method not in (LAST, SMOOTHING):
+            require_deep("This forecaster")
+            from distsec.deep.classifier import Network
+
+            network = Network.from_files(files, own.frame.horizon)
+            if network.architecture.shape != own.frame.shape:
+                raise ValueError("the grid does not fit the network")
+        inner = {n.removeprefix(_SCORER): c for n, c in files.items() if n.startswith(_SCORER)}
+        scorer = SituationModel.from_files(own.scorer, inner) if own.scorer else None
+        return cls(manifest, own, network, scorer)
+
+
+def join_hint(series: Series) -> str:
+    return " Each file is a capture: if they continue one another, pass --join." * (
+        len(series.captures) > 1
+    )
+
+
+def _capture_notes(series: Series, rows: np.ndarray, history: int) -> list[str]:
+    def names(captures: np.ndarray) -> str:
+        return listing((series.captures[capture] for capture in captures), 3)
+
+    notes = []
+    if len(short := np.setdiff1d(np.arange(len(series.captures)), series.capture_W[rows])):
+        notes.append(f"No forecast for {names(short)}: shorter than {history} windows.")
+    if (is_sparse := (series.past(rows, history) == MISSING).mean(axis=1) > 0.5).any():
+        notes.append(
+            f"Most of the last {history} windows of {names(series.capture_W[rows[is_sparse]])} are "
+            "empty, so the forecast rests on little."
+        )
+    return notes

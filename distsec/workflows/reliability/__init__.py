@@ -1,0 +1,1 @@
+"""``distsec reliability``."""

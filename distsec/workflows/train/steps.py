@@ -1,0 +1,122 @@
+"""The part of ``train`` that spends the budget: plan it, then take the steps on Ray."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from distsec.cluster.capacity import Crew, hire
+from distsec.cluster.session import is_connected, ray_session
+from distsec.deep.architecture import Architecture
+from distsec.deep.checkpoint import Checkpoint
+from distsec.deep.ledger import Ledger
+from distsec.deep.plan import Budget, Plan, Recipe, make_plan
+from distsec.deep.ray_train import Fitted, Shard, fit
+from distsec.deep.stream import Stream
+from distsec.errors import counted
+from distsec.runs.folder import RunFolder
+from distsec.workflows.options import TrainOptions
+from distsec.workflows.progress import Progress
+from distsec.workflows.train.examples import Examples, Part
+
+_RATES = {"dp-alexnet": 5e-3, "alexnet": 5e-3, "cnn": 0.01, "mlp": 0.01, "lstm": 0.02, "rnn": 0.02}
+_PIXELS_A_WORKER = 4096
+"""In each step. With less, another worker costs more in waiting than it saves."""
+_MOST_BY_DEFAULT = 8
+
+
+@dataclass(frozen=True)
+class Trained:
+    plan: Plan
+    last: Checkpoint
+    ledger: Ledger
+    crew: Crew
+    fitted: Fitted
+
+
+def take_steps(
+    examples: Examples,
+    options: TrainOptions,
+    folder: RunFolder,
+    inputs: Sequence[Mapping[str, str]],
+    progress: Progress,
+    *,
+    resuming: bool,
+) -> Trained:
+    start, plan = None, None
+    if resuming:
+        earlier = Ledger(folder.root)
+        start, plan = earlier.restore(), earlier.plan
+    if plan is None:
+        progress.stage("Planning")
+        plan = plan_for(examples, options)
+    replaces = not resuming and bool(folder.recorded().get("confidential"))
+    progress.stage("Starting Ray")
+    lasting = is_connected()
+    with ray_session(options.address, log_file=folder.ray_log):
+        useful = _useful(plan, options)
+        crew = hire(options.workers, options.cpus_per_worker, options.gpu, useful, options.wait)
+        private = plan.privacy is not None
+        folder.begin(options.model_dump(), inputs, fresh=start is None, confidential=private)
+        ledger = Ledger(folder.root)
+        # Read again: on an object store, a run that was taken for dead may have gone on till now.
+        if (start := ledger.restore()) is None:
+            ledger.open(plan, replaces=replaces)
+            start = Checkpoint.first(plan)
+        progress.say(_describe(plan, start, crew))
+
+        def save(step: int, checkpoint: bytes) -> None:
+            ledger.save(step, checkpoint)
+            progress.count("Step", step, plan.steps)
+
+        progress.stage("Training")
+        shards = deal(examples.training, crew.workers, plan)
+        fitted = Fitted()
+        if start.step < plan.steps:
+            fitted = fit(plan, start, shards, crew, save, lasting=lasting)
+    last = ledger.restore()
+    assert last is not None
+    return Trained(plan, last, ledger, crew, fitted)
+
+
+def plan_for(examples: Examples, options: TrainOptions) -> Plan:
+    grids, flows = examples.training.grids, examples.manifest.kind == "situation"
+    classes = len(examples.manifest.classes)
+    architecture = Architecture.sized(options.net, grids.shape[1:], classes, options.dropout)
+    # Wider layers take smaller steps.
+    usual = _RATES[options.net] * (1 if flows else 0.6) * math.sqrt(64 / architecture.size.hidden)
+    recipe = Recipe(
+        learning_rate=options.learning_rate or usual,
+        epochs=options.epochs,
+        batch_size=options.batch_size,
+        standardise=flows,
+        seed=options.seed,
+    )
+    rows = options.rows and math.ceil(options.rows * examples.training_share)
+    budget = Budget(options.epsilon, options.delta, options.clip, rows)
+    return make_plan(grids, architecture, recipe, None if options.no_privacy else budget)
+
+
+def deal(rows: Part, workers: int, plan: Plan) -> list[Shard]:
+    """Each row goes to a worker drawn for it alone, so shards are even only by chance."""
+    stream = Stream.secret() if plan.privacy else Stream.seeded(plan.seed)
+    owner = np.floor(stream.uniform(len(rows.y)) * workers)
+    shards = (rows.take(owner == worker) for worker in range(workers))
+    return [(shard.grids, shard.y) for shard in shards]
+
+
+def _useful(plan: Plan, options: TrainOptions) -> int:
+    height, width, _ = plan.architecture.shape
+    fitting = min(plan.batch_size * height * width // _PIXELS_A_WORKER, plan.batch_size // 16)
+    return 1 if options.gpu else min(max(fitting, 1), _MOST_BY_DEFAULT)
+
+
+def _describe(plan: Plan, start: Checkpoint, crew: Crew) -> str:
+    privacy = plan.privacy
+    cost = f"epsilon {privacy.epsilon}, delta {privacy.delta:g}" if privacy else "no privacy"
+    resuming = f" Resuming after step {start.step:,}." if start.step else ""
+    return (
+        f"{plan.steps:,} steps of about {plan.batch_size:,} rows on "
+        f"{counted(crew.workers, 'worker')}; {cost}.{resuming}"
+    )
