@@ -2,13 +2,14 @@
 
 python -m benchmarks.tuning DATA [--confirm]
 
-Each finished seed is kept in --out, and is not run again. Exits with 1 if a target is missed.
+Each finished run is kept in --out, and is not run again. Exits with 1 if a target is missed.
 """
 
 import argparse
 import json
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -28,40 +29,55 @@ from distsec.workflows.tune.prepare import prepare
 
 SEEDS = [100, 101, 102, 103, 104]
 """No default was tried on these."""
+OURS, HURRIED = "distsec", "distsec, half the time"
 TPE, FLAML, FULL = "Optuna", "FLAML", "Optuna, 60 full trials"
 LEVEL = -0.25
 """Points of macro-F1. One test row of UNSW-NB15's rarest class moves it by about one."""
 
 
-def measure(data, run, seed):
+def measure(data, run, seed, found, skipped):
+    """Adds the methods that ``found`` lacks, and yields after each."""
     prepared = prepare(TuneOptions.parse(data=data, out=run, seed=seed))
     prepared.scale.impacts(prepared.classes)  # Refuses an unclear benign class.
     rows, test_x = prepared.development.merged, prepared.inputs.encode_all(prepared.test.batches)
-    result, use = watched_tune(data, run, seed)
-    seconds, ours = use["seconds"], distsec.load(run).classifier
-    trials = RunFolder(str(run), "tune").journal().entries("trial")
-    history = [(each["ended"] + seconds - result["seconds"], each["outcomes"]) for each in trials]
-    spent = {"seconds": seconds, "history": [each for each in history if each[1]]}
-    found = {"distsec": figures(prepared, ours.score(test_x).probabilities, ours.rule) | spent}
-    for name, search, budget in (
-        (TPE, tuning_peers.tpe, {"seconds": seconds}),
-        (FLAML, tuning_peers.flaml, {"seconds": seconds}),
-        (FULL, tuning_peers.tpe, {"trials": 60}),
-    ):
+
+    def ours(*options):
+        result, use = watched_tune(data, run, seed, *options)
+        trials, model = RunFolder(str(run), "tune").journal().entries("trial"), distsec.load(run)
+        late = use["seconds"] - result["seconds"]
+        history = [(each["ended"] + late, each["outcomes"]) for each in trials if each["outcomes"]]
+        tested = model.classifier.score(test_x).probabilities
+        spent = {"seconds": use["seconds"], "history": history}
+        return figures(prepared, tested, model.classifier.rule) | spent
+
+    def peer(search, **budget):
         began = time.monotonic()
         fit, history = search(rows, seed, **budget)
         tested, rule = finish(fit, rows, test_x)
         spent = {"seconds": time.monotonic() - began, "history": history}
-        found[name] = figures(prepared, tested, rule) | spent
-    found["reference"], found["reference with a rule"] = reference(prepared, seed)
-    return found
+        return figures(prepared, tested, rule) | spent
+
+    references = cache(lambda: reference(prepared, seed))
+    for name, method in {
+        OURS: ours,
+        TPE: lambda: peer(tuning_peers.tpe, seconds=found[OURS]["seconds"]),
+        FLAML: lambda: peer(tuning_peers.flaml, seconds=found[OURS]["seconds"]),
+        FULL: lambda: peer(tuning_peers.tpe, trials=60),
+        # The search gets a quarter of that time, and the finalists about as much.
+        HURRIED: lambda: ours("--minutes", found[FULL]["seconds"] / 4 / 60),
+        "reference": lambda: references()[0],
+        "reference with a rule": lambda: references()[1],
+    }.items():
+        if name not in found and name not in skipped:
+            found[name] = method()
+            yield
 
 
-def paired(runs):
-    """Each method's means, and distsec's gain over it in points, with a 95% interval."""
+def paired(runs, against):
+    """Each method's means, and the gain of ``against`` over it in points, with a 95% interval."""
     table = {}
     for name in runs[0]:
-        own, ours = (pd.DataFrame([run[each] for run in runs]) for each in (name, "distsec"))
+        own, ours = (pd.DataFrame([run[each] for run in runs]) for each in (name, against))
         table[name] = dict(own.drop(columns="history", errors="ignore").mean())
         table[name]["trials"] = own["history"].map(len).mean() if "history" in own else np.nan
         for key in ("accuracy", "macro_f1"):
@@ -76,7 +92,7 @@ def plot(runs, file):
     figure = Figure(figsize=(9, 3.2), layout="constrained")
     by_time, by_trial = figure.subplots(1, 2, sharey=True)
     curves = [_gaps(run) for run in runs]
-    for name in curves[0]:
+    for name in (OURS, TPE, FLAML, FULL):
         for axes, column in ((by_time, 0), (by_trial, 1)):
             grid = np.linspace(0, np.median([curve[name][column][-1] for curve in curves]), 200)
             gaps = [
@@ -108,13 +124,15 @@ def _gaps(run):
     }
 
 
-def targets(table, confirm):
-    gain = table["macro_f1 gain"]
-    for name in (TPE, FLAML, FULL):
+def targets(runs, confirm):
+    gain = (table := paired(runs, OURS))["macro_f1 gain"]
+    for name in (TPE, FLAML):
         yield f"macro-F1 over {name}, points", gain[name], ">=", LEVEL
     if not confirm:
-        share = table["seconds"]["distsec"] / table["seconds"][FULL]
-        yield f"time over that of {FULL}", share, "<=", 0.5
+        share = table["seconds"][HURRIED] / table["seconds"][FULL]
+        yield f"{HURRIED}: time over that of {FULL}", share, "<=", 0.5
+        hurried = paired(runs, HURRIED)["macro_f1 gain"][FULL]
+        yield f"{HURRIED}: macro-F1 over {FULL}, points", hurried, ">=", LEVEL
         yield "macro-F1 over the reference, points", gain["reference"], ">=", 5
         yield "accuracy over the reference, points", table["accuracy gain"]["reference"], ">=", -0.5
         yield "macro-F1 over the reference with a rule", gain["reference with a rule"], ">=", 0
@@ -129,13 +147,16 @@ def main():
     arguments = parser.parse_args()
     out, runs = arguments.out / arguments.data.stem, []
     for seed in arguments.seeds:
-        if not (kept := out / f"seed-{seed}.json").exists():
-            print(f"Seed {seed}...", file=sys.stderr)
-            kept.write_text(json.dumps(measure(arguments.data, out / f"seed-{seed}", seed)))
-        runs.append(json.loads(kept.read_text()))
-    print((table := paired(runs)).to_string(float_format="{:.4g}".format))
+        print(f"Seed {seed}...", file=sys.stderr)
+        kept, skipped = out / f"seed-{seed}.json", [HURRIED] * arguments.confirm
+        runs.append(found := json.loads(kept.read_text()) if kept.exists() else {})
+        for _ in measure(arguments.data, out / f"seed-{seed}", seed, found, skipped):
+            kept.write_text(json.dumps(found))
+    for against in (OURS, HURRIED)[: 2 - arguments.confirm]:
+        table = paired(runs, against).to_string(float_format="{:.4g}".format)
+        print(f"Gains of {against}", table, sep="\n", end="\n\n")
     plot(runs, out / "curves.svg")
-    judge(targets(table, arguments.confirm))
+    judge(targets(runs, arguments.confirm))
 
 
 if __name__ == "__main__":

@@ -10,11 +10,11 @@ from contextlib import suppress
 import psutil
 
 
-def watched_tune(data, out, seed):
+def watched_tune(data, out, seed, *options):
     """The command's result, and how it used the machine."""
     command = [sys.executable, "-m", "distsec", "tune", data, "--out", out, "--seed", seed]
     process = subprocess.Popen(
-        [*map(str, command), "--overwrite", "--json"],
+        [*map(str, [*command, *options]), "--overwrite", "--json"],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
