@@ -126,7 +126,7 @@ def _gaps(run):
 
 def targets(runs, confirm):
     gain = (table := paired(runs, OURS))["macro_f1 gain"]
-    for name in (TPE, FLAML):
+    for name in (TPE, FLAML, FULL):
         yield f"macro-F1 over {name}, points", gain[name], ">=", LEVEL
     if not confirm:
         share = table["seconds"][HURRIED] / table["seconds"][FULL]

@@ -5,6 +5,7 @@ from itertools import combinations
 import pytest
 
 import distsec
+from distsec.cluster import spare
 from distsec.errors import TooLarge
 from distsec.graphs import embeddings, gspan, spread
 from distsec.graphs.canonical import canonical
@@ -90,7 +91,7 @@ def test_reference_counts(real_data, name, support, count):
 def test_ray_workers_find_the_same(ray, file, monkeypatch, address):
     alone = distsec.mine(file, exact=True, min_support=2)
     monkeypatch.setattr(mine_exact, "ALONE_SECONDS", 0)
-    monkeypatch.setattr(mine_exact, "free_cpus", lambda: 2)
+    monkeypatch.setattr(spare, "free_cpus", lambda: 2)
     split = distsec.mine(file, exact=True, min_support=2, address=address)
     assert (alone["workers"], split["workers"]) == (1, 2)
     assert split["patterns"] == alone["patterns"]

@@ -295,7 +295,7 @@ def test_other_commands_leave_a_folder_named_release_alone(tmp_path):
     (tmp_path / "release").mkdir()
     folder = RunFolder(str(tmp_path), "tune")
     folder.check(overwrite=False)
-    folder.clear()
+    folder.clear(keep=set())
     assert (tmp_path / "release").exists()
 
 

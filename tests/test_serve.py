@@ -288,9 +288,10 @@ def test_metrics_count_rows_and_show_the_latest_situation(server, flows):
 
     time.sleep(1)  # For the counts of earlier tests to be recorded before this gauge is.
     shown(flows[:41])
-    before = sum(samples("rows_total", operation="predict"))
+    own = {"model": "flows", "operation": "predict"}  # Other replicas report in their own time.
+    before = sum(samples("rows_total", **own))
     answer(server, PREDICT, as_json(flows[:17]))
-    wait_until(lambda: sum(samples("rows_total", operation="predict")) == before + 17, 60)
+    wait_until(lambda: sum(samples("rows_total", **own)) == before + 17, 60)
     assert samples("request_seconds_count", operation="predict", status="200")[0] >= 1
 
 
