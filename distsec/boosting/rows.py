@@ -44,7 +44,7 @@ class Rows:
         return self.take(self.part != fold), self.take(self.part == fold)
 
     def whole(self) -> "Rows":
-        """No longer thinned."""
+        """Every row counts in a fit."""
         return replace(self, stands_for=None)
 
     def drawn(self, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from distsec.cluster.nodes import live_nodes
 from distsec.errors import InputError, counted
 
 Free = dict[str, dict[str, float]]
-_RELEASE_SECONDS = 5  # What an ending job held takes a moment to show as free.
+_RELEASE_SECONDS = 5
 WAIT_HINT = "If the cluster autoscales, pass --wait MINUTES."
 
 

@@ -68,9 +68,8 @@ def unused_labels(patterns: Sequence[Mapping[str, Any]], entry: Entry) -> list[s
     given, unused = entry.mapping(), list[str]()
     for side in sorted(given.keys() & {"vertices", "edges"}):
         found = {name_key(label) for pattern in patterns for label in _labels(pattern, side)}
-        unused += [
-            e.key for key, e in given[side].mapping().items() if key not in {_OTHERS, *found}
-        ]
+        found.add(_OTHERS)
+        unused += [e.key for key, e in given[side].mapping().items() if key not in found]
     return [f"No pattern has the label {listing(unused)}."] if unused else []
 
 

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from distsec.report.flow_plots import level_bands
-from distsec.report.svg import BLUE, INK, new_figure, to_svg
+from distsec.report.svg import BLUE, INK, ORANGE, new_figure, to_svg
 
-_ORANGE, _GREY = "#d9620f", "#aab2bd"
+_GREY = "#aab2bd"
 _LONGEST_TITLE = 110
 
 
@@ -74,8 +74,8 @@ def _timeline(axes: Axes, line: Mapping[str, Any], result: Mapping[str, Any]) ->
     if any(line["low"]):
         band: Any = {"alpha": 0.2, "lw": 0, "label": "its 90% interval, on the test"}
         axes.fill_between(past, with_gaps("low"), with_gaps("high"), color=BLUE, **band)
-    axes.vlines(future, low, high, color=_ORANGE, alpha=0.4)
-    axes.plot(future, value, ".-", color=_ORANGE, label="forecast, with 90% intervals")
+    axes.vlines(future, low, high, color=ORANGE, alpha=0.4)
+    axes.plot(future, value, ".-", color=ORANGE, label="forecast, with 90% intervals")
     axes.set(ylabel="Situation value", xlabel="Time (UTC)", ylim=(0.7, top + 0.3))
     axes.set_title(line["capture"][-_LONGEST_TITLE:], loc="left", fontsize="medium")
     axes.margins(x=0.01)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from distsec.report.svg import BLUE, INK, new_figure, to_svg
+from distsec.report.svg import BLUE, INK, ORANGE, new_figure, to_svg
 
 
 def bars(table: Mapping[str, Any], ceiling: float) -> Markup:
@@ -19,7 +19,7 @@ def bars(table: Mapping[str, Any], ceiling: float) -> Markup:
             axes.bar_label(drawn, fmt="%.1f", label_type="center", color="white")
             axes.set(xlabel=f"{label}, %", xlim=(0, 102))
         paper = [100 * row["paper"].get("accuracy", np.nan) for row in rows]
-        accuracy.plot(paper, names, "D", color="#d9620f", ms=5, label="in the paper")
+        accuracy.plot(paper, names, "D", color=ORANGE, ms=5, label="in the paper")
         accuracy.axvline(100 * ceiling, color=INK, ls="--", lw=1, label="ceiling of any classifier")
         accuracy.invert_yaxis()
         figure.legend(loc="outside upper center", ncols=2)

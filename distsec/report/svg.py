@@ -11,7 +11,7 @@ import matplotlib as mpl
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-INK, BLUE = "#26303b", "#2563b0"
+INK, BLUE, ORANGE = "#26303b", "#2563b0", "#d9620f"
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _STYLE: Any = {
     "svg.fonttype": "none",  # Text stays text, in the browser's fonts.
