@@ -41,7 +41,7 @@ def measure(data, out, seeds):
         part = pd.read_csv(run / "split.csv")["part"]
         test, model = flows[part == "test"].reset_index(drop=True), distsec.load(run)
         for threads in sorted({1, cores}):
-            speed[seed, threads] = scoring_speeds(model, flows, threads)
+            speed[seed, threads] = scoring_speeds(model, test, threads)
         windows.append(window_errors(run, test, seed))
     situation = pd.concat(windows).groupby("kind", sort=False).mean()
     # Against the better of the two ways to count: with the decision rule and without.

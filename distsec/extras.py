@@ -6,8 +6,16 @@ from distsec.errors import InputError
 
 
 def require_deep(subject: str) -> None:
-    if not all(map(find_spec, ("torch", "opacus", "safetensors", "cryptography"))):
+    _require(subject, "PyTorch and Opacus", "deep", "torch", "opacus", "safetensors", "cryptography")
+
+
+def require_tpe() -> None:
+    _require("--searcher tpe", "Optuna", "tpe", "optuna")
+
+
+def _require(subject: str, needed: str, extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
         raise InputError(
-            f"{subject} needs PyTorch and Opacus. In distsec's source folder, install them with "
-            "`pip install '.[deep]'`."
+            f"{subject} needs {needed}. In distsec's source folder, run "
+            f"`pip install '.[{extra}]'`."
         )

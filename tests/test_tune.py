@@ -185,3 +185,9 @@ def test_bad_input_is_refused_before_anything_is_written(flows, tmp_path, change
     found = refusal("tune", tmp_path / "flows.csv", "--out", tmp_path / "run", *options)
     assert re.search(message, found), found
     assert not (tmp_path / "run").exists()
+
+
+def test_tpe_without_its_extra_says_how_to_install_it(flows_csv, tmp_path, monkeypatch):
+    monkeypatch.setattr("distsec.extras.find_spec", lambda name: None)
+    assert "[tpe]" in refusal("tune", flows_csv, "--searcher", "tpe", "--out", tmp_path / "run")
+    assert not (tmp_path / "run").exists()

@@ -1,6 +1,5 @@
 """``distsec tune``: from labelled flows to a tested situation model."""
 
-import importlib.util
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from distsec.boosting.classifier import BoostedClassifier
-from distsec.errors import InputError
+from distsec.extras import require_tpe
 from distsec.models.folder import Manifest
 from distsec.report.pages import tune_page
 from distsec.runs.folder import RunFolder, fingerprints
@@ -38,8 +37,8 @@ def tune(
     """
     began, progress = time.monotonic(), progress or Progress()
     parsed = TuneOptions.parse(data=data, **options)
-    if parsed.searcher == "tpe" and importlib.util.find_spec("optuna") is None:
-        raise InputError("--searcher tpe needs Optuna. Install it with `pip install optuna`.")
+    if parsed.searcher == "tpe":
+        require_tpe()
     folder = RunFolder(parsed.out, "tune")
     folder.check(overwrite=parsed.overwrite, resume=parsed.resume)
     if not (parsed.resume and folder.finished):

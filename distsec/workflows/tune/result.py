@@ -86,7 +86,6 @@ def tune_result(
                 **trial.model_dump(exclude={"outcomes"}),
                 "n_estimators": outcome.rounds,
                 **_figures(outcome),
-                "steadied": found.study.objective.best_steadied(trial.outcomes, top_accuracy),
                 "score": found.study.objective.score(outcome, top_accuracy),
             }
             for trial, outcome in sorted(found.study.ranking(), key=lambda pair: pair[0].number)
