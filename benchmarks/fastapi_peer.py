@@ -45,7 +45,7 @@ async def predict(request: Request):
         frame[name] = frame[name].str.lower().replace("-", "").map(codes)
     x = frame[[column["name"] for column in COLUMNS]].to_numpy(np.float64)
     probabilities = BOOSTER.predict(x, num_threads=1)
-    chosen = (probabilities * SETTINGS["rule"]).argmax(axis=1)
+    chosen = (probabilities * SETTINGS["multipliers"] - SETTINGS["offsets"]).argmax(axis=1)
     rows = [
         {"prediction": CLASSES[i], "probabilities": dict(zip(CLASSES, p, strict=True))}
         for i, p in zip(chosen.tolist(), probabilities.tolist(), strict=True)

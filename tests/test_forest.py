@@ -53,8 +53,12 @@ def assert_equal_to_lightgbm(booster, x):
     expected = booster.predict(x)
     if expected.ndim == 1:
         expected = np.column_stack([1 - expected, expected])
-    found = Forest(booster.model_to_string()).predict(x)
+    forest = Forest(booster.model_to_string())
+    found = forest.predict(x)
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+    # A few rows take another path through the kernel.
+    few = [forest.predict(x[first : first + 7]) for first in range(0, len(x), 7)]
+    np.testing.assert_array_equal(np.vstack(few), found)
 
 
 @given(

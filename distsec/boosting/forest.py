@@ -106,4 +106,15 @@ def _tables(trees: list[Tree]) -> tuple[np.ndarray, ...]:
         np.stack([parent, offset, mask, limit], axis=1).astype(dtype, order="C"),
         tree_start,
         leaf_values,
+        *_links(trees, tree_start),
     )
+
+
+def _links(trees: list[Tree], tree_start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The roots and the children, with splits and leaves numbered through the whole forest."""
+    first_split, sizes = tree_start[:-1], np.diff(tree_start)
+    first_leaf = first_split + np.arange(len(trees))
+    children = np.concatenate([tree.children for tree in trees])
+    splits_before, leaves_before = (np.repeat(n, sizes)[:, None] for n in (first_split, first_leaf))
+    children += np.where(children >= 0, splits_before, -leaves_before)
+    return np.where(sizes, first_split, ~first_leaf).astype(np.int32), children.astype(np.int32)

@@ -24,12 +24,15 @@ def raw_scores(
     split_test: np.ndarray,
     tree_start: np.ndarray,
     leaf_values: np.ndarray,
+    roots: np.ndarray,
+    children: np.ndarray,
 ) -> None:
     """Fill ``out`` (rows by outputs) with the sum of leaf values for ``x`` (rows by features).
 
     ``lanes`` holds (feature, is categorical, start, stop) for each integer column that splits
     read; start and stop index ``edges`` or ``category_bits``. ``split_test`` holds (parent leaf,
-    offset, mask, limit): a row goes right if ``(code - offset) & mask > limit``.
+    offset, mask, limit): a row goes right if ``(code - offset) & mask > limit``. ``roots`` and
+    ``children`` (left, right) hold a split's number, or the complement of a leaf's.
     """
     small = split_test.dtype.type
     codes = np.zeros((len(lanes), BLOCK), dtype=split_test.dtype)
@@ -50,8 +53,10 @@ def raw_scores(
         sums[:] = 0
         if rows <= _FEW:
             for row in range(rows):
-                own = codes[:, row].copy()
-                _one_row(own, sums[:, row], split_lane, split_test, tree_start, leaf_values)
+                reached = _walk(codes[:, row].copy(), split_lane, split_test, roots, children)
+                for tree in range(0, len(reached), len(sums)):
+                    for output in range(len(sums)):
+                        sums[output, row] += leaf_values[~reached[tree + output]]
                 out[first + row] = sums[:, row]
             continue
         for tree in range(len(tree_start) - 1):
@@ -74,23 +79,27 @@ def raw_scores(
 
 
 @njit(cache=True, nogil=True)
-def _one_row(
+def _walk(
     codes: np.ndarray,
-    sums: np.ndarray,
     split_lane: np.ndarray,
     split_test: np.ndarray,
-    tree_start: np.ndarray,
-    leaf_values: np.ndarray,
-) -> None:
-    small = split_test.dtype.type
-    for tree in range(len(tree_start) - 1):
-        begin, leaf = tree_start[tree], 0
-        for split in range(begin, tree_start[tree + 1]):
-            at = np.uint64(split)
+    roots: np.ndarray,
+    children: np.ndarray,
+) -> np.ndarray:
+    """One row's leaf in each tree. All trees go down a level in step, so their loads overlap."""
+    small, reached = split_test.dtype.type, roots.copy()
+    walking = np.flatnonzero(roots >= 0).astype(np.uint32)
+    count = len(walking)
+    while count:
+        going_on = np.uint64(0)
+        for tree in walking[:count]:
+            at = np.uint32(reached[tree])
             code = small(small(codes[split_lane[at]] - split_test[at, 1]) & split_test[at, 2])
-            moves = (code > split_test[at, 3]) & (leaf == split_test[at, 0])
-            leaf = split - begin + 1 if moves else leaf
-        sums[tree % len(sums)] += leaf_values[begin + tree + leaf]
+            reached[tree] = child = children[at, np.uint8(code > split_test[at, 3])]
+            walking[going_on] = tree
+            going_on += np.uint64(child >= 0)
+        count = int(going_on)
+    return reached
 
 
 @njit(cache=True, nogil=True)

@@ -26,6 +26,8 @@ class Tree:
     left_categories: dict[int, np.ndarray]
     """For each categorical split, the codes that go left."""
     leaf_values: np.ndarray
+    children: np.ndarray
+    """For each split, what lies left and right of it: a split, or the complement of a leaf."""
 
 
 @dataclass(frozen=True)
@@ -100,19 +102,18 @@ def _tree(fields: dict[str, str], features: int) -> Tree:
         left_categories[split] = np.flatnonzero(np.unpackbits(words, bitorder="little"))
     # A feature that had no missing value in training reads one as zero.
     missing_left = np.where(missing_type == 2, decision & 2 == 2, threshold >= 0)
-    parent = _parents(
-        array("left_child", np.int64).tolist(), array("right_child", np.int64).tolist()
-    )
+    children = np.column_stack([array("left_child", np.int64), array("right_child", np.int64)])
+    parent = _parents(children.tolist())
     leaf_values = array("leaf_value", np.float64, splits + 1)
     if not np.isfinite(leaf_values).all():
         raise ValueError("a tree has a leaf that is not a number")
-    return Tree(parent, feature, threshold, missing_left, left_categories, leaf_values)
+    return Tree(parent, feature, threshold, missing_left, left_categories, leaf_values, children)
 
 
-def _parents(left: list[int], right: list[int]) -> np.ndarray:
+def _parents(pairs: list[list[int]]) -> np.ndarray:
     """The leaf that each split divided. LightGBM leaves a leaf's number to its left child."""
-    parent = [0] * len(left)
-    for split, children in enumerate(zip(left, right, strict=True)):
+    parent = [0] * len(pairs)
+    for split, children in enumerate(pairs):
         for child, leaf in zip(children, (parent[split], split + 1), strict=True):
             if child > split:
                 parent[child] = leaf
