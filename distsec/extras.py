@@ -6,7 +6,9 @@ from distsec.errors import InputError
 
 
 def require_deep(subject: str) -> None:
-    _require(subject, "PyTorch and Opacus", "deep", "torch", "opacus", "safetensors", "cryptography")
+    _require(
+        subject, "PyTorch and Opacus", "deep", "torch", "opacus", "safetensors", "cryptography"
+    )
 
 
 def require_tpe() -> None:
@@ -16,6 +18,5 @@ def require_tpe() -> None:
 def _require(subject: str, needed: str, extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
         raise InputError(
-            f"{subject} needs {needed}. In distsec's source folder, run "
-            f"`pip install '.[{extra}]'`."
+            f"{subject} needs {needed}. In distsec's source folder, run `pip install '.[{extra}]'`."
         )

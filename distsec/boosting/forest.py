@@ -98,15 +98,18 @@ def _tables(trees: list[Tree]) -> tuple[np.ndarray, ...]:
             for code in codes:
                 bits[lanes[-1][2] + code] &= ~bit
             split_lane[members], mask[members] = len(lanes) - 1, bit
+    records = np.empty(len(feature), kernel.split_record(dtype))
+    roots, records["children"] = _links(trees, tree_start)
+    records["lane"], records["parent"], records["offset"] = split_lane, parent, offset
+    records["mask"], records["limit"] = mask, limit
     return (
         np.array(lanes, dtype=np.int64).reshape(-1, 4),
         np.array(edges, dtype=np.float64),
         np.array(bits, dtype=np.uint8),
-        split_lane,
-        np.stack([parent, offset, mask, limit], axis=1).astype(dtype, order="C"),
+        records,
+        roots,
         tree_start,
         leaf_values,
-        *_links(trees, tree_start),
     )
 
 
@@ -117,4 +120,4 @@ def _links(trees: list[Tree], tree_start: np.ndarray) -> tuple[np.ndarray, np.nd
     children = np.concatenate([tree.children for tree in trees])
     splits_before, leaves_before = (np.repeat(n, sizes)[:, None] for n in (first_split, first_leaf))
     children += np.where(children >= 0, splits_before, -leaves_before)
-    return np.where(sizes, first_split, ~first_leaf).astype(np.int32), children.astype(np.int32)
+    return np.where(sizes, first_split, ~first_leaf).astype(np.int32), children

@@ -9,8 +9,18 @@ import numpy as np
 from numba import njit
 
 BLOCK = 256
-_FEW = 10  # Up to so many rows, one at a time is quicker than a whole block.
+_FEW = 12  # Up to so many rows, one at a time is quicker than a whole block.
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as 0.
+
+
+def split_record(small: np.dtype) -> np.dtype:
+    """A row in leaf ``parent`` goes right if ``(its code in lane - offset) & mask > limit``.
+
+    ``children`` (left, right) holds a split's number, or the complement of a leaf's. One record
+    costs a walk one cache miss, where an array for each field would cost several.
+    """
+    test = [(name, small) for name in ("parent", "offset", "mask", "limit")]
+    return np.dtype([("children", np.int32, 2), ("lane", np.uint32), *test], align=True)
 
 
 @njit(cache=True, nogil=True)
@@ -20,23 +30,19 @@ def raw_scores(
     lanes: np.ndarray,
     edges: np.ndarray,
     category_bits: np.ndarray,
-    split_lane: np.ndarray,
-    split_test: np.ndarray,
+    splits: np.ndarray,
+    roots: np.ndarray,
     tree_start: np.ndarray,
     leaf_values: np.ndarray,
-    roots: np.ndarray,
-    children: np.ndarray,
 ) -> None:
     """Fill ``out`` (rows by outputs) with the sum of leaf values for ``x`` (rows by features).
 
     ``lanes`` holds (feature, is categorical, start, stop) for each integer column that splits
-    read; start and stop index ``edges`` or ``category_bits``. ``split_test`` holds (parent leaf,
-    offset, mask, limit): a row goes right if ``(code - offset) & mask > limit``. ``roots`` and
-    ``children`` (left, right) hold a split's number, or the complement of a leaf's.
+    read; start and stop index ``edges`` or ``category_bits``. ``roots`` is like ``children``.
     """
-    small = split_test.dtype.type
-    codes = np.zeros((len(lanes), BLOCK), dtype=split_test.dtype)
-    leaf = np.zeros(BLOCK, dtype=split_test.dtype)
+    small = splits["limit"].dtype.type
+    codes = np.zeros((len(lanes), BLOCK), dtype=small)
+    leaf = np.zeros(BLOCK, dtype=small)
     sums = np.zeros((out.shape[1], BLOCK))
     values = np.zeros(BLOCK)
     for first in range(0, len(x), BLOCK):
@@ -53,7 +59,7 @@ def raw_scores(
         sums[:] = 0
         if rows <= _FEW:
             for row in range(rows):
-                reached = _walk(codes[:, row].copy(), split_lane, split_test, roots, children)
+                reached = _walk(codes[:, row].copy(), splits, roots)
                 for tree in range(0, len(reached), len(sums)):
                     for output in range(len(sums)):
                         sums[output, row] += leaf_values[~reached[tree + output]]
@@ -63,9 +69,9 @@ def raw_scores(
             begin, end = tree_start[tree], tree_start[tree + 1]
             leaf[:] = 0
             for split in range(begin, end):
-                lane = split_lane[split]
-                parent, offset = split_test[split, 0], split_test[split, 1]
-                mask, limit = split_test[split, 2], split_test[split, 3]
+                test = splits[split]
+                lane, parent = test.lane, test.parent
+                offset, mask, limit = test.offset, test.mask, test.limit
                 child = small(split - begin + 1)
                 for row in range(BLOCK):
                     right = small(small(codes[lane, row] - offset) & mask) > limit
@@ -79,23 +85,17 @@ def raw_scores(
 
 
 @njit(cache=True, nogil=True)
-def _walk(
-    codes: np.ndarray,
-    split_lane: np.ndarray,
-    split_test: np.ndarray,
-    roots: np.ndarray,
-    children: np.ndarray,
-) -> np.ndarray:
+def _walk(codes: np.ndarray, splits: np.ndarray, roots: np.ndarray) -> np.ndarray:
     """One row's leaf in each tree. All trees go down a level in step, so their loads overlap."""
-    small, reached = split_test.dtype.type, roots.copy()
+    small, reached = codes.dtype.type, roots.copy()
     walking = np.flatnonzero(roots >= 0).astype(np.uint32)
     count = len(walking)
     while count:
         going_on = np.uint64(0)
         for tree in walking[:count]:
-            at = np.uint32(reached[tree])
-            code = small(small(codes[split_lane[at]] - split_test[at, 1]) & split_test[at, 2])
-            reached[tree] = child = children[at, np.uint8(code > split_test[at, 3])]
+            test = splits[np.uint32(reached[tree])]
+            right = small(small(codes[test.lane] - test.offset) & test.mask) > test.limit
+            reached[tree] = child = test.children[np.uint8(right)]
             walking[going_on] = tree
             going_on += np.uint64(child >= 0)
         count = int(going_on)
