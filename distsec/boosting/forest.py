@@ -25,24 +25,16 @@ class Forest:
         """Class probabilities. By default a large batch uses as many threads as Arrow does."""
         if x.ndim != 2 or x.shape[1] != self.features:
             raise ValueError(f"expected {self.features} columns, not an array of shape {x.shape}")
-        x = np.asarray(x, dtype=np.float64)
-        out = np.empty((len(x), self.classes))
+        if len(x) <= _ROWS_PER_THREAD:
+            return self._predict(x)
+        parts = np.split(x, range(_ROWS_PER_THREAD, len(x), _ROWS_PER_THREAD))
+        with ThreadPoolExecutor(threads or pa.cpu_count()) as pool:
+            return np.concatenate(list(pool.map(self._predict, parts)))
 
-        def score(first: int) -> None:
-            rows = np.array(x[first : first + _ROWS_PER_THREAD], order="C")
-            raw = np.empty((len(rows), self._outputs))
-            kernel.raw_scores(rows, raw, *self._tables)
-            out[first : first + len(rows)] = probabilities(raw)
-
-        starts = range(0, len(x), _ROWS_PER_THREAD)
-        threads = min(threads or pa.cpu_count(), len(starts))
-        if threads > 1:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(score, starts))
-        else:
-            for first in starts:
-                score(first)
-        return out
+    def _predict(self, x: np.ndarray) -> np.ndarray:
+        raw = np.empty((len(x), self._outputs))
+        kernel.raw_scores(np.array(x, np.float64, order="C"), raw, *self._tables)
+        return probabilities(raw)
 
 
 def probabilities(raw: np.ndarray) -> np.ndarray:
