@@ -35,7 +35,7 @@ def guess(word: str, known: Collection[str]) -> str:
 
 
 def counted(number: float, noun: str) -> str:
-    return f"{number:g} {noun}{'s' * (number != 1)}"
+    return f"{number:,.10g} {noun}{'s' * (number != 1)}"
 
 
 def last_line(error: object) -> str:

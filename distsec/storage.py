@@ -141,7 +141,8 @@ class Location:
     def require_file(self) -> None:
         if (kind := self._type()) == fs.FileType.Directory:
             raise InputError(f"{self} is a folder. Name a file.")
-        if kind == fs.FileType.NotFound:
+        # A link to a pipe, such as /dev/stdin, resolves to no path.
+        if kind == fs.FileType.NotFound and not (self.is_local and Path(self.shown).is_fifo()):
             raise InputError(f"{self} does not exist. Check the path.")
         if kind != fs.FileType.File:
             raise InputError(f"{self} is a pipe or device. Save its content to a file first.")

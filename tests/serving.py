@@ -74,7 +74,7 @@ def serving(*arguments, key=None):
             family = server.family()
         finally:
             if process.poll() is None:
-                os.killpg(process.pid, signal.SIGINT)
+                os.killpg(process.pid, signal.SIGTERM)  # As `timeout` does.
             rest = process.communicate(timeout=120)[0]
         assert (process.returncode, rest) == (0, ""), server.log.read_text()
         wait_until(lambda: not still_running(family), 10)

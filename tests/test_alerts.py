@@ -46,6 +46,16 @@ def test_a_limit_that_is_met_already_changes_nothing():
     assert limit_false_alarms(winner, rows, 0, 0.9).rule.multipliers.tolist() == [1, 2, 1]
 
 
+def test_one_odd_row_among_few_benign_ones_does_not_blind_the_model():
+    y = np.repeat([0, 1], [150, 400])
+    attack = np.r_[0.999, np.full(149, 0.01), np.full(400, 0.99)]
+    probabilities, rows = np.column_stack([1 - attack, attack]), rows_of(np.zeros((550, 1)), y)
+    winner = Winner([], None, None, None, Rule.of(np.ones(2)), probabilities)
+    assert alarm_rates(limit_false_alarms(winner, rows, 0, 0.01), rows, 0)["detection_rate"] == 1
+    # One in 150 is over this limit, which holds whatever it costs.
+    assert alarm_rates(limit_false_alarms(winner, rows, 0, 0.005), rows, 0)["detection_rate"] == 0
+
+
 def test_tune_stores_the_stricter_rule(ray, flows, tmp_path):
     blurred = flows[["duration", "packets", "attack_cat"]]
     blurred.to_csv(file := tmp_path / "flows.csv", index=False)

@@ -219,7 +219,7 @@ def test_the_owner_is_told_what_the_model_may_not_know(flows, examples_of):
     notes = " ".join(examples_of(rows, classes="Normal,DoS,Fuzzers,Exploits,Worms").notes)
     unlisted = flows.attack_cat.isin(["Backdoor", "Reconnaissance"]).sum()
     assert f"{unlisted} rows are left out" in notes
-    assert "No row has the class 'Worms'" in notes
+    assert "No row of the data has the class 'Worms'" in notes
     assert "'peer' (address)" in notes
 
 

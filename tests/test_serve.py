@@ -126,6 +126,7 @@ def test_good_and_bad_requests_at_once_each_get_their_own_answer(server, run, fl
         (PREDICT, b"a,b\n1,2\n", 422, "lacks the feature columns"),
         (PREDICT, b"a," * 4000 + b"a\n1\n", 413, "4,001 columns"),
         (PREDICT, gzip.compress(b"a,b" + b"\n" * 5_000_000), 413, "500,000 rows"),
+        (PREDICT, b"", 422, "`curl --data-binary @FILE`"),
         (PREDICT, b"PAR1....", 415, "Parquet"),
         (f"{ASSESS}?threats=/etc/hostname", b"a,b\n1,2\n", 422, "'threats' is no option"),
         (f"{ASSESS}?window=soon", b"a,b\n1,2\n", 422, "`window` 'soon'"),
@@ -141,6 +142,14 @@ def test_good_and_bad_requests_at_once_each_get_their_own_answer(server, run, fl
 def test_a_mistake_gets_a_4xx_that_names_it(server, path, body, status, message):
     response = server.http.post(path, content=body)
     assert response.status_code == status and message in response.json()["error"]
+
+
+def test_a_file_whose_line_ends_curl_removed_is_told_so(server, flows):
+    form = {"content-type": "application/x-www-form-urlencoded"}
+    joined = flows[:3].to_csv(index=False).replace("\n", "")
+    for body, is_told in ((joined, True), ("a,b\n1,2\n", False), ('{"rows": []}', False)):
+        error = server.http.post(PREDICT, content=body, headers=form).json()["error"]
+        assert ("`curl -d`" in error) == is_told
 
 
 def test_only_health_and_the_empty_page_are_open(server):

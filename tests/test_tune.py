@@ -191,3 +191,10 @@ def test_tpe_without_its_extra_says_how_to_install_it(flows_csv, tmp_path, monke
     monkeypatch.setattr("distsec.extras.find_spec", lambda name: None)
     assert "[tpe]" in refusal("tune", flows_csv, "--searcher", "tpe", "--out", tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_validation_stretch_that_lacks_a_class_is_noted(ray, flows, tmp_path):
+    is_early = flows["timestamp"].rank(pct=True) < 0.5
+    flows[is_early | (flows["attack_cat"] != "DoS")].to_csv(file := tmp_path / "f.csv", index=False)
+    notes = distsec.tune(file, out=tmp_path / "run", split="time", **QUICK)["notes"]
+    assert any("the validation part has no 'DoS'," in note for note in notes)

@@ -7,7 +7,7 @@ from distsec.cli import flags
 from distsec.cli.console import Result, exit_status, run, say, table, tell
 from distsec.cli.flags import option
 from distsec.cli.follow import ABOVE, print_windows
-from distsec.errors import OptionError
+from distsec.errors import OptionError, counted
 
 
 def assess(
@@ -62,7 +62,8 @@ def show_windows(result: Result, most: int = 20) -> None:
     sourced = any(window["top_sources"] for window in shown)
     drifted = (result.get("drift") or {}).get("far", False)
     say(
-        f"{result['rows']:,} flows in {len(windows):,} windows of {result['window']}"
+        f"{counted(result['rows'], 'flow')} in {counted(len(windows), 'window')} of "
+        + result["window"]
         + (f"; the {most} with the highest threat load:" if len(windows) > most else ":")
     )
     table(

@@ -49,7 +49,6 @@ def run_until_stopped(
             result = service.enter_context(work(**arguments))
         with suppress(KeyboardInterrupt):
             _print(result, show, as_json)
-            sys.stdout.flush()
             while wait:
                 time.sleep(1)
         with _stdout_to_stderr():
@@ -75,11 +74,22 @@ def exit_status(interrupted: str) -> Iterator[None]:
 def _print(result: Result, show: Callable[[Result], None], as_json: bool) -> None:
     from distsec.storage import to_json
 
-    if as_json:
-        sys.stdout.buffer.write(to_json(result).encode() + b"\n")
-        return
-    show(result)
-    show_notes(result)
+    with while_read():
+        if as_json:
+            sys.stdout.buffer.write(to_json(result).encode() + b"\n")
+        else:
+            show(result)
+            show_notes(result)
+
+
+@contextmanager
+def while_read() -> Iterator[None]:
+    """A reader that has had enough, as ``head`` does, ends the block and changes no exit status."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def show_notes(result: Result) -> None:
@@ -94,10 +104,16 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which means an alarm here."""
+        self.quiet = True
+
+
 def console(*, stderr: bool = False) -> Console:
     """Prints text as it is, and folds it only for a terminal."""
     wide = None if (sys.stderr if stderr else sys.stdout).isatty() else 200
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=wide)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=wide)
 
 
 def say(text: str) -> None:

@@ -1,9 +1,7 @@
 """``assess --follow``: a line of JSON for each window, until it is stopped."""
 
 import json
-import os
 import signal
-import sys
 import threading
 from collections.abc import Mapping
 from contextlib import closing
@@ -12,7 +10,7 @@ from typing import Any
 import typer
 
 import distsec
-from distsec.cli.console import exit_status, on_signals, tell
+from distsec.cli.console import exit_status, on_signals, tell, while_read
 from distsec.workflows.progress import Progress
 
 ABOVE = 1
@@ -31,11 +29,9 @@ def print_windows(options: Mapping[str, Any]) -> None:
         exit_status("Interrupted."),
         on_signals(signals, lambda *_: stop.set()),
         closing(distsec.follow(stop=stop, progress=_Notes(), **options)) as windows,
+        while_read(),
     ):
-        try:
-            for window in windows:
-                print(json.dumps(window, allow_nan=False), flush=True)
-                if window.get("above"):
-                    raise typer.Exit(ABOVE)
-        except BrokenPipeError:  # The reader has had enough, as `head` does.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        for window in windows:
+            print(json.dumps(window, allow_nan=False), flush=True)
+            if window.get("above"):
+                raise typer.Exit(ABOVE)

@@ -41,7 +41,12 @@ def forecast(
         int | None, option("N", "Refits in validation, and in the test. Default: 2.", _TRAINING)
     ] = None,
     epochs: Annotated[
-        float | None, option("N", "At most. Default: 120, within 300 to 4,000 steps.", _TRAINING)
+        float | None,
+        option(
+            "N",
+            "At most. Default: 120, but no fewer than 300 steps and no more than 4,000.",
+            _TRAINING,
+        ),
     ] = None,
     workers: Annotated[
         int | None, option("N", "Networks at a time. Default: the free CPUs, up to 8.", _TRAINING)

@@ -14,7 +14,8 @@ _MOST_ROWS = 25
 
 def grade(
     table: Annotated[
-        str | None, typer.Argument(help="A CSV or xlsx file with a row for each city or site.")
+        str | None,
+        typer.Argument(help="A CSV, xlsx or Parquet file with a row for each city or site."),
     ] = None,
     criteria: Annotated[
         str | None, option("FILE", "Columns criterion, direction, target, weight, group.", _METHOD)

@@ -8,6 +8,7 @@ from distsec.cli import flags
 from distsec.cli.console import Result, run, say, table
 from distsec.cli.flags import option
 from distsec.cli.progress import with_progress
+from distsec.errors import counted
 
 _PRIVACY, _LIMITS, _FLOWS = "Privacy", "Limits", "Flows"
 _SHOWN = 30
@@ -58,7 +59,7 @@ def mine(
 def show(result: Result) -> None:
     patterns, private, unit = result["patterns"], result["private"], result["unit"]
     about = "about " * private
-    say(f"Patterns found in {about}{result['graphs']:,} {unit}s: {len(patterns):,}.")
+    say(f"Patterns found in {about}{counted(result['graphs'], unit)}: {len(patterns):,}.")
     say("")
     if patterns:
         error = f" ± {result['margin']:,}" if private else ""
@@ -66,7 +67,7 @@ def show(result: Result) -> None:
             ["Peers of the source"] if unit == "host" else ["Vertices", "Edges (from-to:label)"]
         )
         rows = [
-            [f"{p['support']:,}{error}"]
+            [f"{p['support']:,}{error}" + ", may be noise" * p.get("unclear", False)]
             + ([_star(p)] if unit == "host" else [" ".join(p["vertices"]), edge_list(p)])
             for p in patterns[:_SHOWN]
         ]

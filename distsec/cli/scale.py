@@ -5,6 +5,7 @@ from distsec.cli import flags
 from distsec.cli.console import Result, run, say, table
 from distsec.cli.flags import option
 from distsec.cli.progress import with_progress
+from distsec.errors import counted
 
 _NODES, _MODEL = "Nodes", "Projections"
 _PARTS = ("startup", "seconds", "compute", "communication", "waiting", "speedup", "efficiency")
@@ -67,10 +68,14 @@ def show(result: Result) -> None:
         ],
     )
     if projected := result["projections"]:
-        last = projected[-1]
-        ends = [p for p in projected if (p["nodes"], p["size"]) == (last["nodes"], last["size"])]
-        speedups = ", ".join(f"{p['speedup']:.1f}" + f" ({p['net']})" * nets for p in ends)
+        whole, best = (p for p in projected if p["size"] == projected[-1]["size"]), {}
+        for point in sorted(whole, key=lambda point: point["speedup"]):
+            best[point["net"]] = point
+        peaks = ", ".join(
+            f"{p['speedup']:.1f} on {counted(p['nodes'], 'node')}" + f" ({p['net']})" * nets
+            for p in best.values()
+        )
         say(
-            f"Projected, not measured: SpeedUp {speedups} on {last['nodes']} nodes at "
-            f"{model['bandwidth']:g} Gbit/s and {model['latency']:g} ms."
+            f"Projected, not measured, at {model['bandwidth']:g} Gbit/s and {model['latency']:g} "
+            f"ms: SpeedUp is highest at {peaks}."
         )

@@ -85,10 +85,9 @@ def tune(
 def show_tuned(result: Result) -> None:
     test, column, features = result["test"], result["one_column"][0], result["features"]
     kind = "synthetic " if result["synthetic"] else ""
-    dropped = ", ".join(f"{name} ({reason})" for name, reason in result["dropped"].items())
     say(f"Tuned on {kind}flows in {result['seconds']:.0f} s: {result['trials']} trials.")
     say(f"Split by {result['split']['by']}.")
-    say(f"Columns: {len(result['columns'])} used; dropped: {dropped or 'none'}.")
+    say(f"Columns: {len(result['columns'])} used, {len(result['dropped'])} dropped.")
     say(f"Features: {len(features['kept'])}, by the route {features['route']!r}.")
     say("")
     table(

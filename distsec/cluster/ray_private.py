@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from logging import Logger
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,19 @@ def loopback_without_api_server() -> Iterator[None]:
         patch.object(services, "start_api_server", return_value=(None, None)),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
+        yield
+
+
+@contextmanager
+def outside_our_process_group() -> Iterator[None]:
+    """A signal to the group, as from ``timeout`` or a closed terminal, would end Ray under us.
+
+    Only where the kernel ends Ray's processes with this one. Elsewhere its reaper needs a group.
+    """
+    start = services.ConsolePopen
+    if utils.detect_fate_sharing_support():
+        start = partial(start, process_group=0)  # type: ignore[assignment]
+    with patch.object(services, "ConsolePopen", start):
         yield
 
 

@@ -101,6 +101,7 @@ def private_ray(**options: Any) -> Iterator[None]:
             )
         )
         stack.enter_context(ray_private.loopback_without_api_server())
+        stack.enter_context(ray_private.outside_our_process_group())
         stack.callback(_shut_down)
         ray_private.forget_token()
         _init(address="local", include_dashboard=False, _temp_dir=temp, **options)

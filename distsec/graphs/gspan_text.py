@@ -73,6 +73,8 @@ def gspan_text(patterns: Iterable[Mapping[str, Any]]) -> str:
     """Each pattern's support follows a ``*``, as gSpan writes it."""
     lines = []
     for number, pattern in enumerate(patterns):
+        if pattern.get("unclear"):
+            lines.append("# The next pattern may be noise: no graph need have it.\n")
         lines.append(f"t # {number} * {pattern['support']}\n")
         lines += [f"v {i} {label}\n" for i, label in enumerate(pattern["vertices"])]
         lines += [f"e {one} {another} {label}\n" for one, another, label in pattern["edges"]]

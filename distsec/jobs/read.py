@@ -15,6 +15,7 @@ from distsec.tables.batch import name_key
 from distsec.tables.document import Document, parse, read_document
 from distsec.workflows.options import Options, PathLike
 
+_DEEPEST = 100  # Lets a reliability spec be told for what it is.
 _STUDIED = ("train", "tune", "assess")
 _FOR_TRAINING = ("nets", "steps", "gpus_per_node")
 _NOT_IN_JOBS = {
@@ -53,7 +54,10 @@ def read_study(file: PathLike, changes: Changes, **options: Any) -> Job:
 
 
 def _document(file: PathLike) -> Document:
-    return read_document(Location.of_file(str(file)), "job file", "command: tune")
+    document = read_document(Location.of_file(str(file)), "job file", "command: tune", _DEEPEST)
+    if "command" not in document and {"system", "outage", "delay"} & document.keys():
+        raise InputError(f"{file} is a spec, not a job file. Run `distsec reliability` on it.")
+    return document
 
 
 def _changed(document: Document, changes: Changes, options: Mapping[str, Any]) -> Document:
@@ -129,7 +133,9 @@ def _require_known(key: str, command: str, studied: Job | None) -> None:
     if key in _NOT_IN_JOBS:
         raise OptionError(key, f"does not belong in a job. {_NOT_IN_JOBS[key]}")
     if key not in (known := COMMANDS[command].model_fields):
-        raise OptionError(key, f"is not an option of {command}.{guess(key, known)}")
+        is_inner = studied and key in COMMANDS[studied.command].model_fields
+        mend = f" Put it under `job:`, or --set job.{key}." if is_inner else guess(key, known)
+        raise OptionError(key, f"is not an option of {command}.{mend}")
     if studied and studied.command != "train" and key in _FOR_TRAINING:
         raise OptionError(key, f"is for a job of train, not of {studied.command}.")
 

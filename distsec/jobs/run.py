@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import shlex
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,15 @@ def run_here(job: Job, address: str | None, progress: Progress) -> dict[str, Any
         progress.say(f"Writing to --out {job.out}")
     if not submission_id():
         _check_out(job)
-        return _execute(job, address, progress) | {"job_id": job_id}
+        try:
+            return _execute(job, address, progress) | {"job_id": job_id}
+        except KeyboardInterrupt:
+            if "resume" not in COMMANDS[job.command].model_fields:
+                raise KeyboardInterrupt("Interrupted.") from None
+            raise KeyboardInterrupt(
+                "Interrupted. To continue, repeat the command with --resume --out "
+                f"{shlex.quote(str(job.out))} and no --overwrite."
+            ) from None
     with ray_session(address, log_file=os.devnull):
         if job.out and not is_uri(job.out):
             job = job.changed(out=str(results_folder() / Path(job.out).expanduser()))

@@ -102,6 +102,8 @@ def read_model(place: Location) -> tuple[Manifest, dict[str, bytes]]:
         raise InputError(f"{place} {state}. MODEL is a run folder or the model folder in it.")
     folder = model_folder(place)
     if not (folder / MANIFEST).exists():
+        if (folder / "run.json").exists():
+            raise InputError(f"{folder} is a run that made no model. Name one that did.")
         raise InputError(
             f"{folder} holds no model: {MANIFEST} is missing. If its run was interrupted, "
             "finish it with --resume."

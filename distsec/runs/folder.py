@@ -75,6 +75,8 @@ class RunFolder:
             raise InputError("Pass --resume or --overwrite, not both.")
         if self.root.exists() and not self.root.is_folder():
             raise InputError(f"--out {self.root} is a file. Name a folder.")
+        if not self.root.exists() and self.root.suffix in (".html", ".csv", ".json", ".parquet"):
+            raise InputError(f"--out {self.root} is named like a file. Name a folder.")
         present = [name for name in self._own() if (self.root / name).exists()]
         if not present:
             return

@@ -28,7 +28,7 @@ from distsec.workflows.options import AssessOptions, FlowOptions, GradeOptions
 
 _AT_ONCE = 4 * 2**20
 """Bytes of JSON that one call may decode, while it holds the interpreter."""
-_FLAG = re.compile(r"(?<![\w'-])--([a-z]+(?:-[a-z]+)?)")
+_FLAG = re.compile(r"(?<![\w'-])(?<!curl )--([a-z]+(?:-[a-z]+)?)")
 
 
 @dataclass(frozen=True)

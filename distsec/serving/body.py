@@ -89,6 +89,13 @@ class Body:
         check_rows(rows, self._most_rows, ORIGIN)
 
 
+def lost_line_ends(content: bytes, declared: str) -> str:
+    """To add to an error, if the body looks like a file that ``curl -d`` has made one line of."""
+    is_one_line = bool(content) and b"\n" not in content and b'"rows"' not in content
+    hint = " The body has no line end: `curl -d` removes them, and `curl --data-binary` does not."
+    return hint * (is_one_line and declared == "application/x-www-form-urlencoded")
+
+
 def gunzip(content: bytes, most_bytes: int) -> bytes | None:
     """None if it unpacks to more."""
     try:

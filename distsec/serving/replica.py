@@ -16,6 +16,7 @@ from distsec.serving import gate, limits
 from distsec.serving.access import Access
 from distsec.serving.answers import Answer, Answers, Call, without_flags
 from distsec.serving.batcher import Batcher
+from distsec.serving.body import lost_line_ends
 from distsec.serving.description import describe, example_rows
 from distsec.serving.lanes import Lanes, Quota
 from distsec.serving.meters import Meters
@@ -61,9 +62,6 @@ class ModelReplica:
             response = reply(answer.content, answer.media_type)
         except Refusal as refusal:
             response = refusal.response()
-        except InputError as error:
-            status = 413 if isinstance(error, TooLarge) else 422
-            response = Refusal(status, without_flags(str(error))).response()
         except Exception:
             logging.getLogger("ray.serve").exception("A request failed.")
             response = Refusal(500, "A fault in distsec; the replica's log has it.").response()
@@ -87,7 +85,11 @@ class ModelReplica:
             request.query_params.multi_items() if request.scope["query_string"] else (),
             ARROW in request.headers.get("accept", ""),
         )
-        return await self._lanes.answer(call)
+        try:
+            return await self._lanes.answer(call)
+        except InputError as error:
+            message = without_flags(str(error)) + lost_line_ends(call.content, call.declared)
+            raise Refusal(413 if isinstance(error, TooLarge) else 422, message) from None
 
 
 async def _read_body(request: Request) -> bytes:

@@ -123,7 +123,9 @@ class Batch:
         try:
             table = pa.table(rows)
         except (pa.ArrowException, TypeError, ValueError) as error:
-            raise InputError(f"Cannot read {origin}: {error}") from error
+            raise InputError(
+                f"Cannot read {origin} as a DataFrame, an Arrow table or a dict of columns: {error}"
+            ) from error
         table = table.rename_columns(unique_names(table.column_names))
         return cls(table, origin, np.arange(1, table.num_rows + 1))
 

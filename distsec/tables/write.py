@@ -15,7 +15,7 @@ from distsec.storage import Location
 from distsec.tables.read import CODECS
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_HARMLESS = re.compile(r"[-+]?\d+(\.\d+)?|-")  # A number, or the mark of a missing value.
 _SUFFIX = re.compile(
     rf"(\.parquet|\.pq|\.tsv|(\.[ct]sv)?({'|'.join(map(re.escape, CODECS))}))(?=$|\?)"
 )
@@ -77,7 +77,7 @@ def write_parts(parts: Iterable[Part], file: Location, *, mark: bool = False) ->
 
 def _inert(text: str) -> str:
     """Text that a spreadsheet shows rather than runs."""
-    return "'" + text if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return "'" + text if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def _inert_table(table: pa.Table) -> pa.Table:

@@ -13,11 +13,21 @@ from distsec.situation.windows import Window, seconds_in
 
 
 def _path(value: Any) -> Any:
+    if not isinstance(value, str | os.PathLike | int | float):
+        raise ValueError("it should be a path")
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _lower(word: Any) -> str:
     return str(word).lower()
+
+
+def _files(value: Any) -> Any:
+    if hasattr(value, "columns"):  # A DataFrame would pass for the list of its columns' names.
+        raise ValueError(
+            "it should be paths. Save the rows, or score them with a model's `predict`"
+        )
+    return _one_or_many(value)
 
 
 def _one_or_many(value: Any) -> Any:
@@ -53,6 +63,12 @@ def _rate(value: Any) -> Any:
     return float(value.strip()[:-1]) / 100 if is_percent else value
 
 
+def _below_one(rate: float) -> float:
+    if rate >= 1:
+        raise ValueError("it should be less than 1" + f", or written as {rate:g}%" * (rate < 100))
+    return rate
+
+
 def _support(value: Any) -> int | float:
     text = str(value).strip()
     with suppress(ValueError):
@@ -76,7 +92,7 @@ def _ascending(values: list[Any]) -> list[Any]:
 
 
 Uri = Annotated[str, Field(min_length=1), BeforeValidator(_path)]
-Uris = Annotated[list[Uri], BeforeValidator(_one_or_many), Field(min_length=1)]
+Uris = Annotated[list[Uri], BeforeValidator(_files), Field(min_length=1)]
 Names = Annotated[list[str], BeforeValidator(_one_or_many)]
 Levels = Annotated[Cuts, BeforeValidator(lambda v: v.split(",") if isinstance(v, str) else v)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
@@ -87,7 +103,7 @@ Span = Annotated[str, AfterValidator(_span)]
 LinkHeader = Annotated[int, Field(ge=0, le=200)]
 
 
-Rate = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_rate)]
+Rate = Annotated[float, Field(ge=0), AfterValidator(_below_one), BeforeValidator(_rate)]
 Lateness = Annotated[int, BeforeValidator(_lateness)]
 """Seconds."""
 Support = Annotated[Any, BeforeValidator(_support)]

@@ -68,7 +68,13 @@ class Options(BaseModel):
                 state = "is required" if first["type"] == "missing" else "is not an option"
                 raise OptionError(name, f"{state}.") from None
             reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            raise OptionError(name, f"{first['input']!r}: {reason}.") from None
+            reason = reason.partition(", unable to ")[0]
+            raise OptionError(name, f"{_shown(first['input'])}: {reason}.") from None
+
+
+def _shown(value: Any) -> str:
+    is_plain = isinstance(value, str | int | float | list | tuple | dict | os.PathLike)
+    return repr(value)[:200] if is_plain else f"is a {type(value).__name__}"
 
 
 class FlowOptions(Options):

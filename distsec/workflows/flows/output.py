@@ -7,6 +7,7 @@ from distsec.storage import Location
 from distsec.tables.read import read_batches
 from distsec.workflows.options import ContextOptions, PredictOptions
 
+_NOT_WRITTEN = (".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".html", ".arrow", ".feather")
 IsOutput = Callable[[list[str]], bool]
 """Judges a file by its column names."""
 
@@ -22,6 +23,8 @@ def output_file(options: PredictOptions | ContextOptions, what: str, is_ours: Is
 def require_replaceable(file: Location, what: str, is_ours: IsOutput) -> None:
     if file.is_folder():
         raise InputError(f"--out {file} is a folder. Name a .csv or .parquet file.")
+    if file.shown == "-" or file.suffix in _NOT_WRITTEN:
+        raise InputError(f"--out {file} cannot be written. Name a .csv, .tsv or .parquet file.")
     if not file.exists() or not file.size():
         return
     try:

@@ -52,6 +52,8 @@ def reliability(
 def _rated(options: ReliabilityOptions, progress: Progress) -> dict[str, Any]:
     file = Location.of_file(options.spec)
     document = read_document(file, "reliability spec", "system: ...", 4 * DEEPEST + 4)
+    if "command" in document:
+        raise InputError(f"{file} is a job file, not a spec. Run `distsec submit` on it.")
     spec = Entry(document, "", str(file)).mapping(_KEYS)
     if not spec.keys() & _ASKED:
         raise InputError(f"{file} asks for nothing. It needs one of {listing(_ASKED)}.")

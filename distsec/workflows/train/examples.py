@@ -78,7 +78,7 @@ def listed_rows(
     if blank := int((y < 0).sum()):
         notes.append(unlabelled_note(blank, "rows"))
     if absent := [name for name in found[:listed] if name not in present]:
-        notes.append(f"No row has the class {listing(absent)}.")
+        notes.append(f"No row of the data has the class {listing(absent)}.")
     return (y >= 0) & (y < listed)
 
 

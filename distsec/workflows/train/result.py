@@ -25,7 +25,7 @@ from distsec.workflows.load import load
 from distsec.workflows.options import TrainOptions
 from distsec.workflows.train.examples import Examples
 from distsec.workflows.train.image_model import ImageModel
-from distsec.workflows.train.steps import Trained
+from distsec.workflows.train.steps import Trained, plan_notes
 
 _FEWEST_TO_CALIBRATE = 100
 
@@ -126,19 +126,9 @@ def _situation_error(timeline: dict[str, Any] | None) -> dict[str, float] | None
 
 
 def _run_notes(trained: Trained, rows: int) -> list[str]:
-    privacy, notes = trained.plan.privacy, []
-    if privacy is None:
+    notes = plan_notes(trained.plan, rows)
+    if trained.plan.privacy is None:
         notes.append("This model is not private: it may give away rows that it was trained on.")
-    else:
-        if privacy.delta * rows > 1:
-            notes.append(
-                "Delta is above one over the number of rows, which is weak. Lower --delta."
-            )
-        if not 0.5 < privacy.rows / rows < 2:
-            notes.append(
-                f"The run was planned for {privacy.rows:,} training rows and has {rows:,}. The "
-                "guarantee holds, but the model may be worse for it; see --rows."
-            )
     if trained.ledger.replaces:
         notes.append(
             "This replaced a private run. For whoever sees both models, or one that was picked "

@@ -51,6 +51,8 @@ def take_steps(
     if plan is None:
         progress.stage("Planning")
         plan = plan_for(examples, options)
+        for note in plan_notes(plan, len(examples.training.y)):  # Before any budget is spent.
+            progress.say(f"Note: {note}")
     replaces = not resuming and bool(folder.recorded().get("confidential"))
     progress.stage("Starting Ray")
     lasting = is_connected()
@@ -96,6 +98,18 @@ def plan_for(examples: Examples, options: TrainOptions) -> Plan:
     rows = options.rows and math.ceil(options.rows * examples.training_share)
     budget = Budget(options.epsilon, options.delta, options.clip, rows)
     return make_plan(grids, architecture, recipe, None if options.no_privacy else budget)
+
+
+def plan_notes(plan: Plan, rows: int) -> list[str]:
+    privacy, notes = plan.privacy, []
+    if privacy and privacy.delta * rows > 1:
+        notes.append("Delta is above one over the number of rows, which is weak. Lower --delta.")
+    if privacy and not 0.5 < privacy.rows / rows < 2:
+        notes.append(
+            f"The run is planned for {privacy.rows:,} training rows and has {rows:,}. The "
+            "guarantee holds, but the model may be worse for it; see --rows."
+        )
+    return notes
 
 
 def deal(rows: Part, workers: int, plan: Plan) -> list[Shard]:

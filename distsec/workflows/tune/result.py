@@ -9,7 +9,7 @@ from distsec.boosting.alarms import alarm_rates
 from distsec.boosting.objective import Outcome
 from distsec.boosting.rows import Rows
 from distsec.errors import listing
-from distsec.tables.splits import VALIDATION
+from distsec.tables.splits import TRAIN_ONLY, VALIDATION
 from distsec.workflows.flows.choices import unknown_class_notes
 from distsec.workflows.flows.scoring import Scoring
 from distsec.workflows.flows.situation_model import SituationModel
@@ -103,15 +103,17 @@ def _figures(outcome: Outcome) -> dict[str, float]:
 def _alarm_notes(
     found: Found, rows: Rows, benign: int, tested: float | None, limit: float
 ) -> list[str]:
-    notes = []
+    notes, held = [], rows.part != TRAIN_ONLY
     now, before = (
-        alarm_rates(winner, rows, benign)["detection_rate"] or 0.0
+        {key: rate or 0.0 for key, rate in alarm_rates(winner, rows, benign, held).items()}
         for winner in (found.winner, found.unlimited)
     )
-    if now < before - _COSTLY:
+    if now["detection_rate"] < before["detection_rate"] - _COSTLY:
         notes.append(
-            f"With --max-false-alarms {limit:g} the model detects {now:.1%} of the attacks in "
-            f"validation; without it, {before:.1%}."
+            f"--max-false-alarms {limit:g} is costly. In cross-validation the model detects "
+            f"{now['detection_rate']:.1%} of the attacks with it, and without it "
+            f"{before['detection_rate']:.1%}, at {before['false_alarm_rate']:.2%} false alarms. "
+            "Raise the limit, or add benign flows."
         )
     if tested is not None and tested > limit:
         notes.append(
@@ -129,10 +131,16 @@ def _notes(model: SituationModel, prepared: Prepared, found: Found, small: list[
         notes.append("The benign class is unclear. Name it with --benign, here or to `assess`.")
     if failed := len(found.study.trials) - len(found.study.scored()):
         notes.append(f"{failed} trials failed; ray.log says why.")
-    # Against the model's gain over always answering with the commonest class.
     rows, benign = prepared.development, model.scale.benign
     y = rows.y[rows.parts == VALIDATION]
     commonest = np.bincount(y).max() / len(y)
+    absent = [name for k, name in enumerate(model.classes) if k not in y]
+    if absent and prepared.split != "rows":
+        notes.append(
+            f"Split by {prepared.split}, the validation part has no {listing(absent)}, so neither "
+            "the search nor the validation figures reflect them. Add data, or try --split rows."
+        )
+    # Against the model's gain over always answering with the commonest class.
     rival = commonest + 0.95 * max(found.unlimited.validation.accuracy - commonest, 0.02)
     benign_share = np.mean(y == model.classes.index(benign)) if benign else 1.0
     sure = 1 - 0.002 * min(benign_share, 1 - benign_share) if 0 < benign_share < 1 else np.inf
