@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import distsec
+from distsec.graphs.gspan_text import gspan_text
 from distsec.graphs.traffic import host_of, role_of, service_of
 from distsec.jobs.archive import pack, unpack
 from distsec.jobs.bundle import pack_inputs
@@ -289,6 +290,14 @@ def test_a_report_keeps_labels_as_text_and_warns_of_few_graphs(tmp_path):
     again = ("mine", out / "patterns.txt", "--exact", "--top", 1)
     assert cli_json(*again)["graphs"] == 7
     assert "would replace" in refusal(*again, "--out", out, "--overwrite")
+
+
+def test_a_pattern_that_may_be_noise_is_marked_in_text_that_reads_back(tmp_path):
+    shape = {"vertices": ["a", "b"], "edges": [[0, 1, "x"]], "support": 9}
+    text = gspan_text([shape | {"unclear": False}, shape | {"unclear": True}])
+    assert text.index("t # 0") < text.index("may be noise") < text.index("t # 1")
+    (file := tmp_path / "patterns.txt").write_text(text)
+    assert distsec.mine(file, exact=True, top=1)["graphs"] == 2
 
 
 def test_other_commands_leave_a_folder_named_release_alone(tmp_path):

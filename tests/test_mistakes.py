@@ -4,10 +4,14 @@ import os
 import subprocess
 from pathlib import Path
 
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 import distsec
 from distsec import InputError
+from distsec.storage import Location
+from distsec.tables.write import write_tables
 from tests.helpers import DISTSEC, refusal
 
 JOBS = Path(__file__).parents[1] / "jobs"
@@ -35,6 +39,12 @@ def test_an_out_of_the_wrong_kind(command, out, message, run, flows_csv, tmp_pat
     monkeypatch.chdir(tmp_path)
     assert message in refusal(command, run, flows_csv, "--out", out)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_dash_in_written_flows_stays_a_missing_value(flows, tmp_path):
+    assert (flows["service"] == "-").any()
+    write_tables([pa.table(flows)], Location.of(file := tmp_path / "written.csv"))
+    assert (pd.read_csv(file)["service"] == flows["service"]).all()
 
 
 def test_a_run_that_made_no_model(run, flows_csv, tmp_path):

@@ -231,6 +231,12 @@ def test_a_model_without_privacy_says_so_and_has_intervals(without_workers, flow
     assert all(w["low"] <= w["situation"] <= w["high"] for w in windows)
 
 
+def test_a_poor_plan_is_noted_before_ray_starts(without_workers, flows_csv, tmp_path):
+    options = "--classes", "Normal,DoS", "--net", "mlp", "--epochs", 0.05, "--rows", 50_000
+    said = cli("train", flows_csv, "--out", tmp_path, *options).stderr
+    assert said.index("is planned for") < said.index("Starting Ray")
+
+
 def test_an_overwritten_model_cannot_pass_for_the_new_one(
     without_workers, flows_csv, tmp_path, monkeypatch
 ):

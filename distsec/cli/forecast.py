@@ -44,7 +44,7 @@ def forecast(
         float | None,
         option(
             "N",
-            "At most. Default: 120, but no fewer than 300 steps and no more than 4,000.",
+            "At most. Default: 120, adjusted to give 300 to 4,000 steps.",
             _TRAINING,
         ),
     ] = None,
