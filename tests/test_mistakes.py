@@ -65,7 +65,7 @@ def test_a_spec_and_a_job_file_are_told_apart():
 
 
 def test_a_percentage_without_its_sign():
-    assert "90%" in refusal("reliability", JOBS / "specs" / "cellular.yaml", "--confidence", 90)
+    assert "% sign" in refusal("reliability", JOBS / "specs" / "cellular.yaml", "--confidence", 90)
 
 
 @pytest.mark.parametrize(("options", "status"), [("10", 0), ("10 --json", 0), ("1.01", 1)])

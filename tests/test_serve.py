@@ -147,7 +147,7 @@ def test_a_mistake_gets_a_4xx_that_names_it(server, path, body, status, message)
 def test_a_file_whose_line_ends_curl_removed_is_told_so(server, flows):
     form = {"content-type": "application/x-www-form-urlencoded"}
     joined = flows[:3].to_csv(index=False).replace("\n", "")
-    for body, is_told in ((joined, True), ("a,b\n1,2\n", False), ('{"rows": []}', False)):
+    for body, is_told in ((joined, True), ("a,b\n1,2\n", False), ('[{"a": 1}]', False)):
         error = server.http.post(PREDICT, content=body, headers=form).json()["error"]
         assert ("`curl -d`" in error) == is_told
 

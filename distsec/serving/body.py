@@ -91,7 +91,8 @@ class Body:
 
 def lost_line_ends(content: bytes, declared: str) -> str:
     """To add to an error, if the body looks like a file that ``curl -d`` has made one line of."""
-    is_one_line = bool(content) and b"\n" not in content and b'"rows"' not in content
+    is_one_value = content.startswith((b"{", b"[")) and b"}{" not in content
+    is_one_line = bool(content) and b"\n" not in content and not is_one_value
     hint = " The body has no line end: `curl -d` removes them, and `curl --data-binary` does not."
     return hint * (is_one_line and declared == "application/x-www-form-urlencoded")
 

@@ -65,7 +65,7 @@ def _rate(value: Any) -> Any:
 
 def _below_one(rate: float) -> float:
     if rate >= 1:
-        raise ValueError("it should be less than 1" + f", or written as {rate:g}%" * (rate < 100))
+        raise ValueError("it should be less than 1, or a percentage below 100 with its % sign")
     return rate
 
 
