@@ -83,11 +83,13 @@ def tune(
 
 
 def show_tuned(result: Result) -> None:
+    from distsec.workflows.learning.columns import describe_dropped
+
     test, column, features = result["test"], result["one_column"][0], result["features"]
     kind = "synthetic " if result["synthetic"] else ""
     say(f"Tuned on {kind}flows in {result['seconds']:.0f} s: {result['trials']} trials.")
     say(f"Split by {result['split']['by']}.")
-    say(f"Columns: {len(result['columns'])} used, {len(result['dropped'])} dropped.")
+    say(f"Columns: {len(result['columns'])} used; dropped: {describe_dropped(result['dropped'])}.")
     say(f"Features: {len(features['kept'])}, by the route {features['route']!r}.")
     say("")
     table(

@@ -23,9 +23,9 @@ def output_file(options: PredictOptions | ContextOptions, what: str, is_ours: Is
 def require_replaceable(file: Location, what: str, is_ours: IsOutput) -> None:
     if file.is_folder():
         raise InputError(f"--out {file} is a folder. Name a .csv or .parquet file.")
-    if file.shown == "-" or file.suffix in _NOT_WRITTEN:
-        raise InputError(f"--out {file} cannot be written. Name a .csv, .tsv or .parquet file.")
     if not file.exists() or not file.size():
+        if file.shown == "-" or file.suffix in _NOT_WRITTEN:
+            raise InputError(f"--out {file} cannot be written. Name a .csv, .tsv or .parquet file.")
         return
     try:
         if is_ours(next(read_batches([str(file)])).names):

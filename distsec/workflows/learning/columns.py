@@ -58,17 +58,21 @@ def _is_only_in_some(batches: Sequence[Batch], name: str) -> bool:
     return bool(optional) and not all(batch.find(name) for batch in batches)
 
 
-def describe_columns(
-    label: str, classes: Sequence[str], inputs: Schema, dropped: Mapping[str, str]
-) -> list[str]:
+def describe_dropped(dropped: Mapping[str, str]) -> str:
     by_reason = defaultdict(list)
     for name, reason in dropped.items():
         by_reason[reason].append(name)
-    reasons = "; ".join(f"{', '.join(names)} ({reason})" for reason, names in by_reason.items())
+    reasons = (f"{', '.join(names)} ({reason})" for reason, names in by_reason.items())
+    return "; ".join(reasons) or "none"
+
+
+def describe_columns(
+    label: str, classes: Sequence[str], inputs: Schema, dropped: Mapping[str, str]
+) -> list[str]:
     categories = [column.name for column in inputs.columns if column.kind in ("category", "hashed")]
     return [
         f"Class column: {label} ({', '.join(classes)})",
         f"Using {len(inputs.names)} columns: {', '.join(inputs.names)}",
         f"As categories: {', '.join(categories) or 'none'}",
-        f"Dropped: {reasons or 'none'}",
+        f"Dropped: {describe_dropped(dropped)}",
     ]
