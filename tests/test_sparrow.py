@@ -54,6 +54,22 @@ def test_ssa_finds_a_shifted_optimum_that_the_others_miss():
     assert found[SparrowFlock] < 0.1 * min(found[PaperFlock], found[RandomFlock])
 
 
+def test_a_settled_flock_still_leaves_a_local_minimum():
+    """Ackley's function is 0 at its optimum, and above 1.1 in each valley beside that one."""
+
+    def best_on_ackley(seed):
+        optimum = np.random.default_rng(seed).uniform(-25, 25, 8)
+        flock = SparrowFlock(Space([Dimension(-32, 32)] * 8), population=10, seed=seed)
+        for _ in range(1500):
+            move = flock.ask()
+            z = move.point - optimum
+            slope = 20 * -np.expm1(-0.2 * np.sqrt(np.mean(z**2)))
+            flock.tell(move, slope + np.e - np.exp(np.mean(np.cos(2 * np.pi * z))))
+        return flock.losses.min()
+
+    assert sum(best_on_ackley(seed) < 0.1 for seed in range(12)) >= 11
+
+
 def test_only_the_printed_equations_care_where_the_origin_is():
     here, moved = (best_on_sphere(SparrowFlock, c, 0, 150, low=c - 5) for c in (0, 64))
     assert moved == pytest.approx(here, rel=1e-6)

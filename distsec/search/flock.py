@@ -10,7 +10,7 @@ import numpy as np
 from distsec.search.chaos import ChaoticSequence
 from distsec.search.space import Space
 
-Role = Literal["start", "producer", "scrounger", "sentinel", "firefly"]
+Role = Literal["start", "producer", "scrounger", "sentinel", "firefly", "scout"]
 
 PRODUCER_SHARE = 0.2
 SENTINEL_SHARE = 0.15

@@ -8,6 +8,8 @@ from distsec.search.flock import SAFETY_THRESHOLD, Flock, Move, Role
 
 _SUCCESS_RATE = 0.2
 _REDRAW_CHOICE = 0.15
+# As shares of a range: the longest step, and the reach of a flock that has settled in one valley.
+_FAR, _SETTLED = 0.3, 0.01
 
 
 class SparrowFlock(Flock):
@@ -24,7 +26,7 @@ class SparrowFlock(Flock):
             # A tie is a plateau or a repeat, which a longer step leaves sooner.
             improved = loss <= self.losses[move.bird]
             self._reach *= math.exp(0.5 * (improved - _SUCCESS_RATE))
-            self._reach = min(max(self._reach, 1e-12), 0.3)
+            self._reach = min(max(self._reach, 1e-12), _FAR)
         super().tell(move, loss)
 
     def _plan(self) -> list[tuple[Role, int]]:
@@ -33,6 +35,8 @@ class SparrowFlock(Flock):
             dim = np.argsort(self.losses, kind="stable")[self.producers :]
             chosen = self.rng.choice(dim, max(1, len(dim) // 3), replace=False)
             turns += [("firefly", int(bird)) for bird in chosen]
+        if self._reach < _SETTLED:
+            turns += [("scout", int(np.argmin(self.losses)))] * self.producers
         return turns
 
     def _move(self, role: Role, bird: int) -> np.ndarray:
@@ -47,7 +51,11 @@ class SparrowFlock(Flock):
             moved = x + noise
         elif role == "producer":  # Alarm: a far jump along one axis.
             moved, axis = x.copy(), rng.integers(len(x))
-            moved[axis] += rng.normal() * 0.3 * span[axis]
+            moved[axis] += rng.normal() * _FAR * span[axis]
+        elif role == "scout":  # The next valley may be at any distance, so every scale is tried.
+            moved, axis = x.copy(), rng.integers(len(x))
+            scale = math.exp(rng.uniform(math.log(_SETTLED / 2), math.log(_FAR)))
+            moved[axis] += rng.normal() * scale * span[axis]
         elif role == "scrounger" and rank < len(ranking) / 2:  # Feed beside a producer.
             moved = (
                 leader + np.abs(x - leader) * rng.uniform(-0.5, 0.5, len(x)) + 0.5 * (one - other)
