@@ -51,6 +51,23 @@ def test_ica_unmixes_independent_sources():
     assert np.abs(np.corrcoef(sources.T, found.T)[:3, 3:]).max(axis=1).min() > 0.99
 
 
+def test_the_components_do_not_depend_on_which_eigenvectors_a_processor_gives(monkeypatch):
+    """Four equally common categories make three axes of one variance, which may turn freely."""
+    rng, eigh = np.random.default_rng(0), np.linalg.eigh
+    x = np.column_stack([np.repeat(np.arange(4), 500), np.tile(rng.laplace(size=(500, 2)), (4, 1))])
+    rows = rows_of(x, np.arange(2000) % 2, [4, 0, 0])
+    expected = fit_projection(rows, 0).weights
+
+    def turned(matrix):
+        variances, axes = eigh(matrix)
+        tied = np.isclose(variances, variances[-1], rtol=1e-12)
+        axes[:, tied] = axes[:, tied] @ np.linalg.qr(rng.normal(size=(tied.sum(),) * 2))[0]
+        return variances, axes * rng.choice([-1, 1], len(axes))
+
+    monkeypatch.setattr(np.linalg, "eigh", turned)
+    np.testing.assert_allclose(fit_projection(rows, 0).weights, expected, atol=1e-6)
+
+
 def test_a_projection_takes_odd_values_and_ignores_the_batch(rows):
     projection = fit_projection(rows, 0)
     x = np.vstack([rows.x[:50], [np.nan, 1e30, np.nan, -1e30]])

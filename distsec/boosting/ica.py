@@ -33,9 +33,12 @@ def fit_projection(train: Rows, seed: int) -> Projection:
     kept = np.flatnonzero(variances > 1e-10)[::-1][:COMPONENTS]
     weights = axes[:, kept] / np.sqrt(variances[kept]) if len(kept) else axes[:, :1]
     if len(kept) > 1:
+        # Processors differ in the signs of the axes, and in how they turn those of equal variance.
+        # A start that is drawn in terms of the columns leads to the same components either way.
+        start = np.random.default_rng(seed).normal(size=(len(kept), len(axes))) @ axes[:, kept]
         with warnings.catch_warnings():
             # Any rotation of whitened data is a usable basis, and validation judges this one.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            ica = FastICA(whiten=False, max_iter=100, tol=1e-3, random_state=seed)
+            ica = FastICA(whiten=False, max_iter=100, tol=1e-3, w_init=start)
             weights = weights @ ica.fit(wide @ weights).components_.T
     return Projection(low=low, high=high, fill=fill, weights=weights, bias=-mean @ weights)
