@@ -62,8 +62,8 @@ def show(result: Result) -> None:
             [each["subject"], *map(heading, each["measures"])],
             [[row["name"], *(cell(row, m) for m in each["measures"])] for row in each["rows"]],
         )
-        for row in each["rows"]:
-            if "remark" in row:
-                say(f"{row['name']}: {row['remark']}.")
+        for remark in dict.fromkeys(row["remark"] for row in each["rows"] if "remark" in row):
+            names = [row["name"] for row in each["rows"] if row.get("remark") == remark]
+            say(f"{', '.join(names)}: {remark}.")
     if (test := result["test"])["ceiling"] < 1:
         say(f"No classifier can pass {test['ceiling']:.2%} on these {test['rows']:,} test rows.")
