@@ -37,7 +37,7 @@ def outcomes(
 ) -> list[Outcome]:
     """Of dividing by each power of the prior, unless a milder one is as good on both counts."""
     found: list[Outcome] = []
-    loss = _log_loss(probabilities, held)
+    loss = float(log_loss_shares(probabilities, held).sum())
     for power in _POWERS:
         new = judged(probabilities, held, Rule.of(prior**-power))._replace(
             rounds=rounds, log_loss=loss
@@ -47,11 +47,12 @@ def outcomes(
     return found
 
 
-def _log_loss(probabilities: np.ndarray, held: Rows) -> float:
+def log_loss_shares(probabilities: np.ndarray, held: Rows) -> np.ndarray:
+    """What each row adds to the log loss."""
     right = np.maximum(probabilities[np.arange(len(held)), held.y], 1e-15)
     # A class that the fit never saw would only add a large constant.
     weight = held.weight * (probabilities.max(axis=0) > 1e-12)[held.y]
-    return float(-(weight * np.log(right)).sum() / held.weight.sum())
+    return -weight * np.log(right) / held.weight.sum()
 
 
 def best_accuracy(found: Iterable[Outcome]) -> float:

@@ -10,7 +10,7 @@ from distsec.boosting import fusion
 from distsec.boosting.feature_map import FeatureMap, Projection, Route
 from distsec.boosting.fitting import Fitter
 from distsec.boosting.ica import fit_projection
-from distsec.boosting.objective import Objective, Outcome, best_accuracy, outcomes
+from distsec.boosting.objective import Objective, Outcome, best_accuracy, log_loss_shares, outcomes
 from distsec.boosting.rows import Rows
 from distsec.cluster.tasks import Tasks
 from distsec.models.folder import Stored
@@ -135,22 +135,25 @@ def _beats(
     """A run-off with a larger model on more rows: the sweep's small one favours few features.
 
     Log loss is far steadier than macro-F1, and shows whether the subset has lost information.
+    ICA replaces every column, so on few rows it can win both by luck, and has to win clearly.
     """
     if subset.route == "all":
         return False
     train, held = rows.hold_out()
-    parts = [
-        tasks.share(part.sample(_RUN_OFF_SAMPLE, seed)) for part in (train.for_fitting(), held)
-    ]
-    found, found_all = tasks.gather(
+    train, held = (part.sample(_RUN_OFF_SAMPLE, seed) for part in (train.for_fitting(), held))
+    parts = tasks.share(train), tasks.share(held)
+    predicted = tasks.gather(
         [
-            tasks.submit(_probe, *parts, features, _RUN_OFF_ROUNDS, tasks.cpus, seed)
+            tasks.submit(_predicted, *parts, features, _RUN_OFF_ROUNDS, tasks.cpus, seed)
             for features in (subset, everything)
         ]
     )
+    found, found_all = (outcomes(p, held, train.prior(), _RUN_OFF_ROUNDS) for p in predicted)
+    loss, loss_all = (log_loss_shares(p, held) for p in predicted)
+    doubt = 2 * np.std(loss - loss_all) * np.sqrt(len(held)) if subset.projection else 0
     top = best_accuracy(found + found_all)
     gain = objective.best_score(found, top) - objective.best_score(found_all, top)
-    return gain >= MARGIN and found[0].log_loss <= _LOSS_SLACK * found_all[0].log_loss
+    return gain >= MARGIN and loss.sum() + doubt <= _LOSS_SLACK * loss_all.sum()
 
 
 def _sweep(route: Route, weights: list[Weight]) -> list[_Subset]:
@@ -185,6 +188,13 @@ def _projected(rows: Rows, projection: Projection) -> Rows:
 def _probe(
     train: Rows, held: Rows, features: FeatureMap, rounds: int, threads: int, seed: int
 ) -> list[Outcome]:
+    probabilities = _predicted(train, held, features, rounds, threads, seed)
+    return outcomes(probabilities, held, train.prior(), rounds)
+
+
+def _predicted(
+    train: Rows, held: Rows, features: FeatureMap, rounds: int, threads: int, seed: int
+) -> np.ndarray:
     fitter = Fitter(features.rows(train), features.rows(held), threads=threads, seed=seed)
     _, probabilities = next(fitter.stages(_PROBE, [rounds]))
-    return outcomes(probabilities, held, train.prior(), rounds)
+    return probabilities
