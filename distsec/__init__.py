@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from distsec.workflows.flows.assess import assess
     from distsec.workflows.flows.context import context
     from distsec.workflows.flows.evaluate import evaluate
-    from distsec.workflows.flows.follow import follow
     from distsec.workflows.flows.predict import predict
+    from distsec.workflows.follow.command import follow
     from distsec.workflows.forecast.command import forecast
     from distsec.workflows.grade.command import grade
     from distsec.workflows.load import load
@@ -64,10 +64,7 @@ _HOMES = {
     "run": "jobs.run",
     "serve": "serving.server",
     **{name: f"workflows.{name}" for name in ("demo", "load")},
-    **{
-        name: f"workflows.flows.{name}"
-        for name in ("assess", "context", "evaluate", "follow", "predict")
-    },
+    **{name: f"workflows.flows.{name}" for name in ("assess", "context", "evaluate", "predict")},
     **dict.fromkeys(("scale", "submit"), "jobs.submit"),
     **dict.fromkeys(("fetch_job", "job_logs", "list_jobs", "stop_job"), "jobs.manage"),
 }

@@ -19,6 +19,10 @@ class OptionError(InputError):
         return f"--{self.option.replace('_', '-')} {self.problem}"
 
 
+class WholeFileError(InputError):
+    """A fault of a file as a whole, which skipping some of its lines would not fix."""
+
+
 class TooLarge(InputError):
     """Input past a stated limit."""
 

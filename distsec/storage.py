@@ -6,10 +6,11 @@ import json
 import os
 import re
 import secrets
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -21,6 +22,10 @@ from pyarrow import fs
 from distsec.errors import InputError
 
 MANIFEST = "manifest.json"
+DRAFT = ".unfinished"
+"""The folder within a run folder into which a run writes until it has finished."""
+SWAP_PLAN = "swap.json"
+"""Appears in the draft folder once the run there is whole, and is about to be moved out."""
 _URI = re.compile(r"([a-z][a-z0-9+.-]+)://([^?]*)(\?.*)?", re.IGNORECASE | re.DOTALL)
 _SETTINGS = ("endpoint_override", "region", "scheme")
 _STORE_MEND = " Check the bucket, and the credentials and endpoint of the machine that runs this."
@@ -109,6 +114,24 @@ class Location:
     def exists(self) -> bool:
         return self._type() != fs.FileType.NotFound
 
+    def is_file(self) -> bool:
+        return self._type() == fs.FileType.File
+
+    def changed_ns(self) -> int:
+        """When the file was last written, in nanoseconds since 1970."""
+        with self._explained("read"):
+            return self.filesystem.get_file_info(self.path).mtime_ns or 0
+
+    def identity(self) -> Hashable:
+        """A value that is equal for all names of one file, such as its links."""
+        if self.is_local:
+            with suppress(OSError):
+                status = Path(self.path).stat()
+                if status.st_ino:
+                    return status.st_dev, status.st_ino
+        settings = dict(parse_qsl(_without_settings(self.shown)[1][1:]))
+        return self.filesystem.type_name, settings.get("endpoint_override"), self.path
+
     def is_folder(self) -> bool:
         return self._type() == fs.FileType.Directory
 
@@ -169,8 +192,42 @@ class Location:
         return digest.hexdigest()
 
     def make_folder(self) -> None:
-        with self._explained("create"):
-            self.filesystem.create_dir(self.path)
+        """An object store needs no folders, and making one asks for rights to the whole bucket."""
+        if self.is_local:
+            with self._explained("create"):
+                self.filesystem.create_dir(self.path)
+
+    def append_bytes(self, content: bytes, after: int) -> None:
+        """Write behind the first ``after`` bytes of a local file, and wait for the disk."""
+        with self._explained("write"), Path(self.path).open("ab") as file:
+            file.truncate(after)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def flush_to_disk(self) -> None:
+        if self.is_local:
+            with self._explained("write"), Path(self.path).open("rb") as file:
+                os.fsync(file.fileno())
+
+    def copy_to(self, target: "Location") -> None:
+        """Replace ``target`` in one step. A local copy is a hard link, which takes no room."""
+        if not self.is_local:
+            with target._explained("write"):
+                self.filesystem.copy_file(self.path, target.path)
+            return
+        with target.staged() as copy, target._explained("write"):
+            Path(copy.path).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                os.link(self.path, copy.path)
+            except OSError:  # Not every file system has hard links.
+                shutil.copyfile(self.path, copy.path)
+
+    def move_to(self, target: "Location") -> None:
+        with target._explained("write"):
+            if self.is_local:
+                Path(target.path).parent.mkdir(parents=True, exist_ok=True)
+            self.filesystem.move(self.path, target.path)
 
     def remove(self) -> None:
         with self._explained("remove"):

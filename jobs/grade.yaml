@@ -7,5 +7,6 @@ command: grade
 example: true
 # table: sites.xlsx
 # criteria: criteria.csv
+# lower: [incidents, open_vulnerabilities]
 
 rho: 0.5

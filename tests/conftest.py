@@ -1,5 +1,6 @@
 import os
 import random
+import secrets
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -34,6 +35,14 @@ _ONE_HALF = {
 def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(str(item.path.stem in _ONE_HALF)))
+
+
+@pytest.fixture(autouse=True)
+def state_home(tmp_path_factory, monkeypatch):
+    """Keeps the state of ``assess --follow`` out of the home folder, and apart for each test."""
+    folder = tmp_path_factory.getbasetemp() / "state" / secrets.token_hex(8)
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder
 
 
 @pytest.fixture(scope="session")

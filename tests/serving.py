@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,7 +37,12 @@ class Server:
         return still_running(psutil.Process(self.process.pid).children(recursive=True))
 
     def named(self, title):
-        return [process for process in self.family() if title in " ".join(process.cmdline())]
+        found = []
+        for process in self.family():
+            with suppress(psutil.NoSuchProcess):  # A replica may end at any moment.
+                if title in " ".join(process.cmdline()):
+                    found.append(process)
+        return found
 
 
 def client(url, key=None):

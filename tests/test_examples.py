@@ -90,13 +90,14 @@ def test_removing_one_row_changes_at_most_one_training_row(flows, examples_of, o
     """Some of these rows would turn a column into words, a label or an id for ``tune``."""
     rows = flows.iloc[[*range(300), 0, 0, 1]].assign(spare=None, type="a", counter=range(303))
     extra = pd.DataFrame([rows.iloc[1].to_dict() | odd])
-    assert_neighbours(examples_of(pd.concat([extra, rows])), examples_of(rows))
+    both = (examples_of(each, keep="counter") for each in (pd.concat([extra, rows]), rows))
+    assert_neighbours(*both)
 
 
 def test_a_file_with_no_listed_row_still_gives_the_header(flows, tmp_path):
     def read(first):
         first.to_csv(tmp_path / "a.csv", index=False)
-        flows[flows.columns[::-1]].to_csv(tmp_path / "b.csv", index=False)
+        flows[flows.columns[::-1]][2:].to_csv(tmp_path / "b.csv", index=False)
         files = [tmp_path / "a.csv", tmp_path / "b.csv"]
         return read_examples(TrainOptions.parse(data=files, out="x", classes=CLASSES))
 
@@ -124,7 +125,9 @@ def test_a_file_whose_rows_do_not_stand_alone_is_refused(examples_of, tmp_path, 
 def test_neither_the_parser_nor_the_encoding_moves_other_rows(examples_of, tmp_path):
     def read(extra, encoding="utf-8"):
         text = f"a,b,label\n{ROWS}{extra}"
-        return examples_of(None, write=lambda: (tmp_path / "flows.csv").write_text(text, encoding))
+        return examples_of(
+            None, write=lambda: (tmp_path / "flows.csv").write_text(text, encoding), keep="b"
+        )
 
     assert_neighbours(read('x, "5",DoS\n'), read(""))
     assert_neighbours(read("", "cp1252"), read(""))
@@ -134,7 +137,7 @@ def test_removing_one_real_row_changes_at_most_one(real_data, examples_of):
     rows = pd.read_csv(real_data / "unsw/UNSW_NB15_testing-set.csv", dtype=str).iloc[::20]
     whole = examples_of(rows, classes=None)
     assert_neighbours(whole, examples_of(rows.drop(rows.index[5]), classes=None))
-    assert Counter(c.kind for c in whole.manifest.inputs.columns) == {"number": 39, "hashed": 3}
+    assert Counter(c.kind for c in whole.manifest.inputs.columns) == {"number": 29, "hashed": 3}
     assert (len(whole.manifest.classes), whole.scale.benign) == (10, "Normal")
 
 
@@ -216,11 +219,13 @@ def test_the_json_short_cut_agrees_for_these_kinds_too(rows):
 
 def test_the_owner_is_told_what_the_model_may_not_know(flows, examples_of):
     rows = flows.assign(peer=flows.src_ip, packets=["many", *flows.packets[1:]])
-    notes = " ".join(examples_of(rows, classes="Normal,DoS,Fuzzers,Exploits,Worms").notes)
+    with pytest.raises(InputError, match=r"'peer' \(address\)"):
+        examples_of(rows)
+    classes = "Normal,DoS,Fuzzers,Exploits,Worms"
+    notes = " ".join(examples_of(rows, classes=classes, drop="peer").notes)
     unlisted = flows.attack_cat.isin(["Backdoor", "Reconnaissance"]).sum()
     assert f"{unlisted} rows are left out" in notes
     assert "No row of the data has the class 'Worms'" in notes
-    assert "'peer' (address)" in notes
 
 
 def test_without_privacy_classes_and_types_come_from_the_data(flows, examples_of):

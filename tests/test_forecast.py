@@ -276,7 +276,8 @@ def test_labels_of_another_kind_are_refused_not_counted_as_attacks(day, saved, t
     calm = saved(flags.assign(label=0), "calm.csv")
     assert "cannot be matched" in refusal("forecast", calm, "--model", tmp_path / "named")
     assert "benign traffic 'Normal'" in refusal("forecast", named, "--model", tmp_path / "flagged")
-    assert "cannot be matched" in refusal("forecast", named, flagged, "--out", tmp_path / "x")
+    others = saved(flags.assign(src_ip="192.0.2.1"), "others.csv")
+    assert "cannot be matched" in refusal("forecast", named, others, "--out", tmp_path / "x")
     reversed_ = saved(flags.rename(columns={"label": "is_benign"}), "reversed.csv")
     assert "benign traffic '1'" in refusal(
         "forecast", reversed_, "--label", "is_benign", "--model", tmp_path / "flagged"
@@ -309,7 +310,9 @@ def test_a_total_is_not_added_to_its_parts(saved):
 
 
 def test_context_does_not_reach_into_another_capture(context_run, conn_log, tmp_path, monkeypatch):
-    (copy := tmp_path / "copy.log").write_bytes(conn_log.read_bytes())
+    (copy := tmp_path / "copy.log").write_text(
+        conn_log.read_text().replace("198.51.100.", "203.0.113.")
+    )
     scorer, seen, score = distsec.load(context_run["model"]), [], Scoring.score
     counted = next(name for name in scorer.manifest.inputs.names if name.startswith("host_flows"))
 

@@ -19,6 +19,7 @@ HEADER = "City,Uptime,Incidents,Trend\n"
 ROWS = "Köln,0.95,12,-1.5\nMálaga,0.8,30,0.25\nOslo,0.99,7,2\nTurin,0.7,45,-0.75\n"
 CLEAN = HEADER + ROWS
 VALUES = [[0.95, 12, -1.5], [0.8, 30, 0.25], [0.99, 7, 2], [0.7, 45, -0.75]]
+LOWER = {"lower": "incidents"}
 NAMES = ["Köln", "Málaga", "Oslo", "Turin"]
 CRITERIA = """criterion,direction,target,weight
 Uptime,max,,0.5
@@ -107,7 +108,9 @@ UNTIDY = {
 
 
 @pytest.mark.parametrize("form", UNTIDY)
-@pytest.mark.parametrize("options", [{}, {"criteria": CRITERIA.upper()}], ids=["bare", "criteria"])
+@pytest.mark.parametrize(
+    "options", [LOWER, {"criteria": CRITERIA.upper()}], ids=["bare", "criteria"]
+)
 def test_an_untidy_table_reads_as_the_clean_one(read, form, options):
     table = read(UNTIDY[form], **options).table
     assert (table.names, table.indicators) == (NAMES, ["Uptime", "Incidents", "Trend"])
@@ -116,9 +119,9 @@ def test_an_untidy_table_reads_as_the_clean_one(read, form, options):
 
 def test_whatever_is_left_out_is_named_and_can_be_kept(read):
     text = with_column("Rank", [2, 3, 1, 4]) + "5,Total,1,1,1\n"
-    table = read(text).table
+    table = read(text, **LOWER).table
     assert table.left_out == {"Rank": "a rank"} and "line 6 'Total'" in table.notes[0]
-    table = read(text, keep=["rank", "total"], drop="trend").table
+    table = read(text, keep=["rank", "total"], drop="trend", lower="rank,incidents").table
     assert table.indicators == ["Rank", "Uptime", "Incidents"] and table.names[-1] == "Total"
 
 
@@ -182,7 +185,7 @@ def test_an_unclear_table_is_refused_with_the_cause(read, table, message):
     "top", ["City,Risk,Risk,Loss\n,2017,2018,2018\n", ",Risk,,Loss\nCity,2017,2018,2018\n"]
 )
 def test_years_in_a_second_header_row_join_the_first(read, top):
-    table = read(top + ROWS).table
+    table = read(top + ROWS, lower="Risk 2018", higher="Risk 2017,Loss 2018").table
     assert (table.names, table.indicators) == (NAMES, ["Risk 2017", "Risk 2018", "Loss 2018"])
 
 
@@ -218,8 +221,8 @@ def test_one_workbook_can_hold_several_years_and_the_criteria(read):
     first = read(book, criteria=book)
     assert first.table.names == NAMES and "not 'Y2019'" in first.table.notes[0]
     assert first.criteria == read(CLEAN, criteria=CRITERIA).criteria
-    assert read(book).table.names == NAMES
-    assert read(book, sheet="y2019").table.values[-1].tolist() == [1.234, 980, 0.5]
+    assert read(book, **LOWER).table.names == NAMES
+    assert read(book, sheet="y2019", **LOWER).table.values[-1].tolist() == [1.234, 980, 0.5]
 
 
 @pytest.mark.parametrize(

@@ -304,7 +304,9 @@ def test_other_commands_leave_a_folder_named_release_alone(tmp_path):
     (tmp_path / "release").mkdir()
     folder = RunFolder(str(tmp_path), "tune")
     folder.check(overwrite=False)
-    folder.clear(keep=set())
+    with folder.claimed():
+        folder.begin({}, [], fresh=True)
+        folder.finish({}, "")
     assert (tmp_path / "release").exists()
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from opendp.mod import OpenDPException
 from scipy.stats import beta
@@ -13,7 +14,7 @@ import distsec
 from distsec.graphs import candidates, private
 from distsec.graphs.alphabet import Alphabet
 from distsec.graphs.budget import Budget, margin
-from distsec.graphs.hosts import Hosts
+from distsec.graphs.hosts import Hosts, service_codes
 from distsec.graphs.private import mine_privately
 from distsec.graphs.question import Question
 from distsec.graphs.selection import frequent_count
@@ -75,7 +76,9 @@ def test_one_graph_moves_each_query_by_no_more_than_stated(seed, monkeypatch):
 def test_one_host_moves_each_query_by_no_more_than_stated(question):
     def graphs(flows):
         hosts, batch = Hosts(), Batch.of(flows)
-        hosts.add(*(words(batch, name) for name in batch.names))
+        source, peer, protocol, port = (words(batch, name) for name in batch.names)
+        numbers = {"source": hosts.numbers.of(source), "peer": hosts.numbers.of(peer)}
+        hosts.add(pd.DataFrame({**numbers, "service": service_codes(protocol, port)}))
         return hosts.graphs(3)
 
     flows = host_flows(60, seed=0).to_pandas()

@@ -2,10 +2,11 @@
 
 import secrets
 import threading
+from urllib.parse import parse_qs
 
 import boto3
 import pytest
-from moto.server import ThreadedMotoServer
+from moto.server import DomainDispatcherApplication, ThreadedMotoServer
 
 import distsec
 from distsec import InputError
@@ -52,6 +53,26 @@ def test_a_run_is_written_replaced_and_loaded(bucket, endpoint, graded):
     assert {"my runs/cities/run.json", "my runs/cities/model/manifest.json"} < before
     assert not any("lease" in key or "partial" in key for key in before)
     assert distsec.load(result["model"]).manifest == distsec.load(graded["model"]).manifest
+
+
+def test_a_role_that_is_limited_to_a_prefix_can_write_a_run(bucket, monkeypatch):
+    answer = DomainDispatcherApplication.__call__
+    denied = []
+
+    def limited(application, request, respond):
+        _, _, key = request["PATH_INFO"].lstrip("/").partition("/")
+        prefix = parse_qs(request["QUERY_STRING"]).get("prefix", [""])[0]
+        if (key or prefix).startswith("team/") or "delete" in request["QUERY_STRING"]:
+            return answer(application, request, respond)
+        denied.append(request["PATH_INFO"])
+        respond("403 Forbidden", [("Content-Length", "0")])
+        return []
+
+    with monkeypatch.context() as patch:
+        patch.setattr(DomainDispatcherApplication, "__call__", limited)
+        for _ in range(2):
+            distsec.grade(example=True, out=f"{bucket}/team/run", overwrite=True)
+    assert "team/run/run.json" in keys(bucket) and not denied
 
 
 def test_patterns_and_predictions(bucket, run, flows_csv, tmp_path):

@@ -1,9 +1,24 @@
+import itertools
+import os
+import resource
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
+import distsec
 from distsec import InputError
+from distsec.models.folder import model_folder
 from distsec.runs.folder import RunFolder
 from distsec.runs.journal import Journal
 from distsec.storage import Location
+from distsec.workflows.flows.output import keeps_stamps
+from tests.helpers import DISTSEC, cli_json, refusal
+from tests.sensors import written
+from tests.serving import FIXTURE
 
 
 def test_a_journal_cut_at_any_byte_keeps_its_whole_entries_and_goes_on(tmp_path):
@@ -41,30 +56,169 @@ def test_someone_elses_files_are_never_replaced(tmp_path):
         RunFolder(str(tmp_path), "tune").check(overwrite=True)
 
 
-def test_overwriting_spares_other_files_and_at_first_the_old_model(tmp_path):
-    folder = RunFolder(str(tmp_path), "tune")
-    folder.begin({}, [], fresh=True)
-    folder.finish({}, "")
-    (tmp_path / "notes.txt").write_text("mine")
-    (tmp_path / "model").mkdir()
-    with pytest.raises(InputError, match="holds a run of `tune`"):
-        RunFolder(str(tmp_path), "assess").check(overwrite=True)
-    folder.begin({}, [], fresh=True)
-    assert {file.name for file in tmp_path.iterdir()} == {"config.json", "model", "notes.txt"}
-
-
 def test_two_runs_cannot_share_a_folder(tmp_path):
     first, second = (RunFolder(str(tmp_path), "tune") for _ in range(2))
     with first.claimed(), pytest.raises(InputError, match="Another run"), second.claimed():
         pass
 
 
-def finished(folder, command="tune", **options):
+def finished(folder, command="tune", files=(), text="old", **options):
     run = RunFolder(str(folder), command)
     with run.claimed():
         run.begin({"data": [], **options}, [], fresh=True)
-        run.finish({}, "")
+        for name in files:
+            (run.draft / name).write_bytes(text.encode())
+        run.finish(result := {"text": text}, text)
+    run.notes = result["notes"]
     return run
+
+
+def contents(folder):
+    """Without the lock and what is unfinished."""
+    files = (file for file in folder.rglob("*") if file.is_file())
+    names = {str(file.relative_to(folder)): file for file in files}
+    return {name: file.read_bytes() for name, file in names.items() if not name.startswith(".")}
+
+
+OLD = ("model/manifest.json", "model/forest.txt", "split.csv")
+NEW = ("model/manifest.json", "model/weights.safetensors", "split.csv")
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("fault", [Killed, InputError])
+def test_whichever_write_fails_the_folder_holds_one_whole_run(fault, tmp_path, monkeypatch):
+    outcomes = set()
+    for steps in itertools.count():
+        folder = tmp_path / str(steps)
+        finished(folder, files=OLD)
+        (folder / "model" / "notes.txt").write_text("mine")
+        before = contents(folder)
+        left = iter(range(steps))
+
+        def failing(write, left=left):
+            def call(*arguments):
+                if next(left, None) is None:
+                    raise fault
+                return write(*arguments)
+
+            return call
+
+        with monkeypatch.context() as patch, suppress(fault):
+            for name in ("write_bytes", "copy_to", "remove"):
+                patch.setattr(Location, name, failing(getattr(Location, name)))
+            finished(folder, files=NEW, text="new")
+            break
+        model = Path(model_folder(Location.of(folder)).path)
+        text = (model / "manifest.json").read_text()
+        assert (model / Path((OLD if text == "old" else NEW)[1]).name).read_text() == text
+        RunFolder(str(folder), "tune").check(overwrite=True)
+        after = contents(folder)
+        if text == "old":
+            assert after == before
+        else:
+            assert after.keys() ^ before.keys() == {OLD[1], NEW[1]}
+            assert {after[name] for name in (*NEW, "report.html")} == {b"new"}
+        outcomes.add(text)
+    assert outcomes == {"old", "new"}
+
+
+def test_an_interrupted_overwrite_can_be_resumed_and_the_old_run_stays(tmp_path):
+    run = finished(tmp_path, files=OLD, seed=0)
+    before = contents(tmp_path)
+    with pytest.raises(KeyboardInterrupt), run.claimed():
+        run.begin({"data": [], "seed": 1}, [], fresh=True, confidential=True)
+        run.journal().append("trial", {"n": 1})
+        raise KeyboardInterrupt
+    assert contents(tmp_path) == before
+    with pytest.raises(InputError, match="unfinished run"):
+        run.check(overwrite=False)
+    run.check(overwrite=False, resume=True)
+    assert run.resumes({"data": [], "seed": 1}, [], set()) and not run.finished
+    with run.claimed():
+        run.begin({"data": [], "seed": 1}, [], fresh=False)
+        assert run.journal().entries("trial") == [{"n": 1}]
+        run.finish({}, "new")
+    assert run.finished and not (tmp_path / "model").exists() and not run.draft.exists()
+
+
+def test_a_run_removes_only_the_files_that_the_last_one_wrote(tmp_path):
+    finished(tmp_path, "mine", ["release/patterns.txt", "release/patterns.json"])
+    mine = {"model/forest.txt": b"a", "release/notes.txt": b"b", "patterns.txt": b"c"}
+    for name, content in (mine | {"release/patterns.json": b"edited"}).items():
+        written(tmp_path / name, content)
+    RunFolder(str(tmp_path), "mine").check(overwrite=True)
+    with pytest.raises(InputError, match="holds a run of `mine`"):
+        RunFolder(str(tmp_path), "assess").check(overwrite=True)
+    run = finished(tmp_path, "mine", ["patterns.txt"], "new")
+    others = {"run.json", "config.json", "metrics.json", "report.html"}
+    assert {name: text for name, text in contents(tmp_path).items() if name not in others} == {
+        "model/forest.txt": b"a",
+        "release/notes.txt": b"b",
+        "patterns.txt": b"new",
+        "kept-1/patterns.txt": b"c",
+        "kept-1/release/patterns.json": b"edited",
+    }
+    assert "kept-1" in run.notes[0]
+
+
+def test_a_run_of_format_1_is_replaced_and_the_users_files_stay(tmp_path):
+    shutil.copytree(FIXTURE / "grade/run", tmp_path, dirs_exist_ok=True)
+    for file in tmp_path.rglob("*"):
+        os.utime(file, (1e9, 1e9))
+    (tmp_path / "model" / "card.md").write_text("mine")
+    finished(tmp_path, "grade")
+    ours = {"run.json", "config.json", "metrics.json", "report.html"}
+    assert contents(tmp_path).keys() == ours | {"model/card.md"}
+
+
+def test_a_full_disk_is_a_message_and_keeps_the_old_run(tmp_path):
+    arguments = [*DISTSEC, "grade", "--example", "--out", str(tmp_path), "--overwrite"]
+    distsec.grade(example=True, out=tmp_path, rho=0.4)
+    before = contents(tmp_path)
+
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    ended = subprocess.run(arguments, capture_output=True, text=True, preexec_fn=small_files)
+    assert ended.returncode == 2 and ended.stderr.startswith("Error: Cannot write")
+    assert contents(tmp_path) == before and not (tmp_path / ".unfinished").exists()
+    with Path("/dev/full").open("w") as full:
+        ended = subprocess.run(arguments, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (ended.returncode, ended.stderr.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("command", ["context", "predict"])
+def test_a_file_that_the_user_has_changed_is_not_replaced(command, suffix, conn_log, tmp_path):
+    out = tmp_path / f"out.{suffix}"
+    model = [FIXTURE / "sensor/model"] if command == "predict" else []
+    arguments = command, *model, conn_log, "--out", out
+    cli_json(*arguments)
+    shutil.copyfile(out, tmp_path / "copy")
+    (tmp_path / "copy").replace(out)  # A copy has no stamp.
+    cli_json(*arguments)
+    table = getattr(pd, f"read_{suffix}")(out)
+    for changed in (table.assign(p_note=1), table[1:]):
+        getattr(changed, f"to_{suffix}")(tmp_path / "saved", index=False)
+        (tmp_path / "saved").replace(out)
+        content = out.read_bytes()
+        assert "as distsec wrote them" in refusal(*arguments)
+        assert out.read_bytes() == content
+
+
+def test_labels_that_were_edited_into_a_context_file_are_not_replaced(conn_log, tmp_path):
+    out = tmp_path / "out.csv"
+    cli_json("context", conn_log, "--out", out)
+    if not keeps_stamps(Location.of(out)):
+        pytest.skip("the file system has no extended attributes")
+    edited = out.read_text().replace("Benign", "Reviewed", 1)
+    out.write_text(edited)
+    assert "as distsec wrote them" in refusal("context", conn_log, "--out", out)
+    written(tmp_path / "saved", edited).replace(out)
+    assert "as distsec wrote them" in refusal("context", conn_log, "--out", out)
 
 
 def test_a_run_that_finished_while_another_read_is_not_replaced(tmp_path):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from distsec.cli.scale import show
 from distsec.cluster.nodes import Node
 from distsec.cluster.pool import Machine, Pool
 from distsec.runs.folder import RunFolder
@@ -113,3 +114,11 @@ def test_the_report_keeps_projections_apart_and_marks_crowded_points(tmp_path):
             word in text for word in ("Measured", "Projected, not measured", "oversubscribed")
         )
     assert "<b>CPU" not in text
+
+
+def test_the_peak_is_named_at_the_fewest_nodes_that_reach_it(capsys):
+    speedups = {1: 1.0, 2: 1.78, 4: 1.8, 64: 1.81}
+    projected = [{"size": 1, "net": None, "nodes": n, "speedup": s} for n, s in speedups.items()]
+    model = {"bandwidth": 10, "latency": 0.1}
+    show({"timed": "tune", "points": [], "projections": projected, "cost_model": model})
+    assert "highest at 1.8 on 2 nodes" in capsys.readouterr().out

@@ -11,6 +11,7 @@ import pytest
 from sklearn.metrics import f1_score, recall_score
 
 import distsec
+from distsec.models.folder import FORMAT_VERSION
 from distsec.tables.synthetic import bursty_flows
 from tests.helpers import cli, cli_json, refusal
 
@@ -175,7 +176,10 @@ def edit_manifest(model, **changes):
         (lambda m: (m / "situation.json").unlink(), "situation.json is missing"),
         (lambda m: (m / "manifest.json").write_text("{"), "not a manifest"),
         (lambda m: (m / "manifest.json").unlink(), "holds no model"),
-        (lambda m: edit_manifest(m, format_version=2, future=1), "Upgrade distsec"),
+        (
+            lambda m: edit_manifest(m, format_version=FORMAT_VERSION + 1, future=1),
+            "Upgrade distsec",
+        ),
         (lambda m: edit_manifest(m, classes=sorted(IMPACTS)[::-1]), "manifest.json does not match"),
         (lambda m: edit_manifest(m, files={}), "is damaged"),
         (shutil.rmtree, "does not exist"),

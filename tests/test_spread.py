@@ -20,12 +20,12 @@ def files(tmp_path_factory):
     folder, rows = tmp_path_factory.mktemp("spread"), bursty_flows(14_000, 3).to_pandas()
     rows["remark"] = 'two\n"lines"'
     rows.to_csv(folder / "1.csv", index=False)
-    later = rows[:3000].copy()
+    later = rows[:3000].assign(src_port=1)
     times = pd.to_datetime(later["timestamp"]) + pd.to_timedelta(later.index // 2999 * 9, "D")
     later["timestamp"] = times.dt.strftime("%d/%m/%Y %H:%M:%S")
     text = "A title\n\n" + later.to_csv(index=False, sep=";", decimal=",")
     (folder / "2.csv.gz").write_bytes(gzip.compress(text.encode("utf-16")))
-    rows[:500].to_parquet(folder / "3.parquet")
+    rows[:500].assign(src_port=2).to_parquet(folder / "3.parquet")
     return sorted(folder.iterdir())
 
 
@@ -35,6 +35,13 @@ def test_predictions_are_the_same_bytes(ray, run, files, tmp_path):
     assert (tmp_path / "spread.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
     assert sum(spread.pop("nodes").values()) == here["rows"] == 22_090
     assert spread | {"out": ""} == here | {"out": ""}
+
+
+def test_flows_that_another_file_has_are_skipped_on_the_workers_too(ray, run, tmp_path):
+    rows = bursty_flows(14_000, 3).to_pandas()
+    rows[:200].to_csv(tmp_path / "a.csv", index=False)
+    rows[150:300].to_csv(tmp_path / "b.csv", index=False)
+    assert distsec.assess(run, tmp_path, address=HERE)["rows"] == 300
 
 
 def test_windows_are_the_same(ray, run, files):

@@ -237,7 +237,7 @@ def test_a_poor_plan_is_noted_before_ray_starts(without_workers, flows_csv, tmp_
     assert said.index("is planned for") < said.index("Starting Ray")
 
 
-def test_an_overwritten_model_cannot_pass_for_the_new_one(
+def test_the_old_run_stays_whole_and_alone_until_the_new_one_is(
     without_workers, flows_csv, tmp_path, monkeypatch
 ):
     options = {"out": tmp_path, "classes": CLASSES, "net": "mlp", "epochs": 0.2}
@@ -245,8 +245,10 @@ def test_an_overwritten_model_cannot_pass_for_the_new_one(
     with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
         broken.setattr(train_steps, "deal", lambda *_: 1 / 0)
         distsec.train(flows_csv, **options, overwrite=True)
-    assert not (tmp_path / "model").exists()
+    assert distsec.load(tmp_path).manifest.privacy.epsilon > 3
+    assert json.loads((tmp_path / "config.json").read_text())["options"]["epsilon"] == 50
     result = distsec.train(flows_csv, **options, resume=True)
+    assert distsec.load(tmp_path).manifest.privacy.epsilon == result["epsilon"]
     assert result["epsilon"] <= 3
     assert any("budgets add up" in note for note in result["notes"])
 

@@ -64,12 +64,12 @@ def test_the_report_has_every_section_and_needs_no_network(run):
     assert not re.search(r'<script|<link|<img|(src|href)="(?!#)', page)
 
 
-def test_a_finished_run_is_kept(tuned, run, flows_csv):
+def test_a_finished_run_is_kept(tuned, run, flows_csv, conn_log):
     assert "finished run" in refusal("tune", flows_csv, "--out", run)
     assert "--seed 0, not --seed 5" in refusal(
         "tune", flows_csv, "--out", run, "--resume", "--seed", 5
     )
-    assert "data is not" in refusal("tune", flows_csv, flows_csv, "--out", run, "--resume")
+    assert "data is not" in refusal("tune", flows_csv, conn_log, "--out", run, "--resume")
     shown = cli("tune", flows_csv, "--out", run, "--resume").stdout
     assert f"best one column ({tuned['one_column'][0]['column']})" in shown
     assert "src_port (source port)" in shown

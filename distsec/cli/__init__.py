@@ -2,6 +2,8 @@
 
 import io
 import sys
+import traceback
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -25,6 +27,9 @@ from distsec.cli import (
     train,
     tune,
 )
+
+INTERNAL_ERROR = 70
+"""The exit status for a fault in distsec itself."""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -72,4 +77,9 @@ def _distsec(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale can spell every name.
-    app(prog_name="distsec")
+    try:
+        app(prog_name="distsec")
+    except Exception:  # Python would exit with 1, which scripts read as an alarm.
+        with suppress(OSError):
+            traceback.print_exc()
+        sys.exit(INTERNAL_ERROR)

@@ -25,10 +25,19 @@ def assess(
         bool, typer.Option("--follow", help="Tail a log; print each window as a line of JSON.")
     ] = False,
     lateness: Annotated[
-        str | None, option("SPAN", "With --follow: how long to wait for rows. Default: 10min.")
+        str | None, option("SPAN", "With --follow: how long a window waits. Default: 10min.")
+    ] = None,
+    state: Annotated[
+        str | None,
+        option("FILE", "With --follow: where the place is kept. Default: in ~/.local/state."),
+    ] = None,
+    rotated: Annotated[
+        list[str] | None,
+        option("PATTERN", "With --follow: the log's rotated files, if their names are unusual."),
     ] = None,
     time: flags.Time = None,
     date_order: flags.DateOrder = None,
+    first_hour: flags.FirstHour = None,
     source: flags.Source = None,
     link_header: flags.LinkHeader = None,
     benign: flags.Benign = None,
@@ -40,7 +49,8 @@ def assess(
 ) -> None:
     """Give each window of flows a situation value, an interval, a level and a threat load."""
     options = dict(locals())
-    unused = ("out", "address", "overwrite") if options.pop("follow") else ("lateness",)
+    del options["follow"]
+    unused = ("out", "address", "overwrite") if follow else ("lateness", "state", "rotated")
     with exit_status("Interrupted."):
         for name in unused:
             if options.pop(name):

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout, suppress
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 from rich import box
@@ -56,7 +56,16 @@ def run_until_stopped(
 
 
 def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    """A message that cannot be written, as on a full disk, changes no exit status."""
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    """Or Python would try to flush the stream again at exit, and change the status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager
@@ -65,6 +74,10 @@ def exit_status(interrupted: str) -> Iterator[None]:
         yield
     except InputError as error:
         tell(f"Error: {error}")
+        raise typer.Exit(2) from None
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        tell(f"Error: {error.strerror or error}{where}.")
         raise typer.Exit(2) from None
     except KeyboardInterrupt as interrupt:
         tell(str(interrupt) or interrupted)
@@ -89,7 +102,11 @@ def while_read() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
+    except OSError as error:
+        _discard(sys.stdout)
+        tell(f"Error: Cannot write the output: {error.strerror}.")
+        raise typer.Exit(2) from None
 
 
 def show_notes(result: Result) -> None:

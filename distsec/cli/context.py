@@ -12,6 +12,7 @@ def context(
     span: Annotated[str | None, option("SPAN", "How far back to look. Default: 5min.")] = None,
     time: flags.Time = None,
     date_order: flags.DateOrder = None,
+    first_hour: flags.FirstHour = None,
     source: flags.Source = None,
     link_header: flags.LinkHeader = None,
     json: flags.Json = False,

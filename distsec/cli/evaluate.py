@@ -12,6 +12,7 @@ def evaluate(
     benign: flags.Benign = None,
     time: flags.Time = None,
     date_order: flags.DateOrder = None,
+    first_hour: flags.FirstHour = None,
     source: flags.Source = None,
     link_header: flags.LinkHeader = None,
     json: flags.Json = False,

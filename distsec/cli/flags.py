@@ -59,10 +59,20 @@ Categorical = Annotated[
 Time = Annotated[str | None, option("COL", "The time column. Default: found.", DATA_PANEL)]
 Source = Annotated[str | None, option("COL", "The source host column. Default: found.", DATA_PANEL)]
 DateOrder = Annotated[str | None, option("dmy|mdy", "How to read 03/04/2024.", DATA_PANEL)]
+FirstHour = Annotated[
+    int | None,
+    option(
+        "HOUR",
+        "For CICFlowMeter's clock without AM or PM: the hour at which each day's capture began.",
+        DATA_PANEL,
+    ),
+]
 LinkHeader = Annotated[
     int | None,
     option(
-        "BYTES", "What Suricata or Argus counted before each IP header. Default: 14.", DATA_PANEL
+        "BYTES",
+        "What Suricata or Argus counted before each IP header. Default: 14, or 0 for raw IP.",
+        DATA_PANEL,
     ),
 ]
 Context = Annotated[

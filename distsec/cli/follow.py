@@ -4,13 +4,14 @@ import json
 import signal
 import threading
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import typer
 
 import distsec
 from distsec.cli.console import exit_status, on_signals, tell, while_read
+from distsec.errors import InputError
 from distsec.workflows.progress import Progress
 
 ABOVE = 1
@@ -32,6 +33,11 @@ def print_windows(options: Mapping[str, Any]) -> None:
         while_read(),
     ):
         for window in windows:
-            print(json.dumps(window, allow_nan=False), flush=True)
+            try:
+                print(json.dumps(window, allow_nan=False), flush=True)
+            except OSError as error:
+                with suppress(OSError, InputError):  # So that a restart prints the window again.
+                    windows.throw(error)
+                raise
             if window.get("above"):
                 raise typer.Exit(ABOVE)

@@ -55,6 +55,7 @@ def forecast(
     blank_class: flags.BlankClass = None,
     time: flags.Time = None,
     date_order: flags.DateOrder = None,
+    first_hour: flags.FirstHour = None,
     source: flags.Source = None,
     destination: Annotated[
         str | None, option("COL", "The destination host column. Default: found.", DATA_PANEL)

@@ -17,6 +17,12 @@ def grade(
         str | None,
         typer.Argument(help="A CSV, xlsx or Parquet file with a row for each city or site."),
     ] = None,
+    lower: Annotated[
+        list[str] | None, option("COL,...", "The indicators in which lower is better.", _METHOD)
+    ] = None,
+    higher: Annotated[
+        list[str] | None, option("COL,...", "The indicators in which higher is better.", _METHOD)
+    ] = None,
     criteria: Annotated[
         str | None, option("FILE", "Columns criterion, direction, target, weight, group.", _METHOD)
     ] = None,

@@ -45,6 +45,21 @@ def mine(
     port: Annotated[
         str | None, option("COL", "Of the destination. Default: found.", _FLOWS)
     ] = None,
+    source_port: Annotated[
+        str | None, option("COL", "The source's port. Default: found by name.", _FLOWS)
+    ] = None,
+    time: Annotated[
+        str | None, option("COL", "When a row began. Default: found by name.", _FLOWS)
+    ] = None,
+    date_order: Annotated[str | None, option("dmy|mdy", "How to read 03/04/2024.", _FLOWS)] = None,
+    two_way: Annotated[
+        bool,
+        typer.Option(
+            "--two-way",
+            help="Each row of a table is a whole connection, which its source started.",
+            rich_help_panel=_FLOWS,
+        ),
+    ] = False,
     address: Annotated[
         str | None, option("HOST:PORT", "Split --exact --min-support over this Ray cluster.")
     ] = None,

@@ -17,6 +17,7 @@ def predict(
     benign: flags.Benign = None,
     time: flags.Time = None,
     date_order: flags.DateOrder = None,
+    first_hour: flags.FirstHour = None,
     source: flags.Source = None,
     link_header: flags.LinkHeader = None,
     address: flags.Spread = None,

@@ -35,6 +35,7 @@ def reproduce(
     categorical: flags.Categorical = None,
     time: flags.Time = None,
     date_order: flags.DateOrder = None,
+    first_hour: flags.FirstHour = None,
     link_header: flags.LinkHeader = None,
     benign: flags.Benign = None,
     threats: flags.Threats = None,

@@ -68,8 +68,10 @@ def show(result: Result) -> None:
         ],
     )
     if projected := result["projections"]:
-        whole, best = (p for p in projected if p["size"] == projected[-1]["size"]), {}
-        for point in sorted(whole, key=lambda point: point["speedup"]):
+        whole = [point for point in projected if point["size"] == projected[-1]["size"]]
+        best = {}
+        # Of the counts whose SpeedUp prints alike, the fewest nodes come last, and so stay.
+        for point in sorted(whole, key=lambda p: (round(p["speedup"], 1), -p["nodes"])):
             best[point["net"]] = point
         peaks = ", ".join(
             f"{p['speedup']:.1f} on {counted(p['nodes'], 'node')}" + f" ({p['net']})" * nets

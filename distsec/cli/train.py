@@ -53,6 +53,7 @@ def train(
     context: flags.Context = None,
     time: flags.Time = None,
     date_order: flags.DateOrder = None,
+    first_hour: flags.FirstHour = None,
     source: flags.Source = None,
     link_header: flags.LinkHeader = None,
     benign: flags.Benign = None,
@@ -111,5 +112,6 @@ def show(result: Result) -> None:
     )
     show_classes(test)
     if result["privacy"]:
-        say(f"Private at epsilon {result['epsilon']}, delta {result['delta']:g}, for one row.")
+        unit = result["privacy"]["neighbours"].removeprefix("add or remove ")
+        say(f"Private at epsilon {result['epsilon']}, delta {result['delta']:g}, for {unit}.")
         say(f"Share {result['model']} alone. These figures and all other files are confidential.")

@@ -29,6 +29,7 @@ def tune(
     categorical: flags.Categorical = None,
     time: flags.Time = None,
     date_order: flags.DateOrder = None,
+    first_hour: flags.FirstHour = None,
     source: flags.Source = None,
     link_header: flags.LinkHeader = None,
     context: flags.Context = None,

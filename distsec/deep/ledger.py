@@ -5,6 +5,7 @@ from safetensors import SafetensorError
 from distsec.deep.checkpoint import Checkpoint
 from distsec.deep.plan import Plan
 from distsec.errors import InputError
+from distsec.runs.contents import CHECKPOINT
 from distsec.runs.journal import Journal
 from distsec.storage import Location
 
@@ -15,7 +16,7 @@ class Ledger:
     """Only the process that holds the run folder writes it. Workers write nothing."""
 
     def __init__(self, folder: Location) -> None:
-        self._folder, self._file = folder, folder / "checkpoint.safetensors"
+        self._folder, self._file = folder, folder / CHECKPOINT
         self._journal = Journal(folder / "ledger.jsonl", mendable=False)
 
     @property
@@ -67,10 +68,6 @@ class Ledger:
                 f"and its checkpoint is gone. {_AGAIN}"
             )
         return (saved or Checkpoint.first(plan)).at(charged)
-
-    def close(self) -> None:
-        """A finished run needs its checkpoint no more."""
-        self._file.remove()
 
     def _read(self) -> Checkpoint:
         try:

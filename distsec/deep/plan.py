@@ -10,7 +10,7 @@ from distsec.deep.accounting import calibrate
 from distsec.deep.architecture import Architecture
 from distsec.deep.releases import Scaling
 from distsec.errors import InputError
-from distsec.models.folder import Guarantee, Stored
+from distsec.models.folder import Guarantee, Stored, Unit
 
 MAX_STEPS = 1_000_000
 _COUNT_SHARE = 0.02
@@ -25,6 +25,7 @@ class Budget:
     clip: float = 1.0
     rows: int | None = None
     """A public count of the training rows. Without one, a noisy count is paid for."""
+    unit: Unit = "row"
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,9 @@ def make_plan(
         privacy = Guarantee(
             epsilon=min(math.ceil((spent + count_epsilon) * 1e5) / 1e5, budget.epsilon),
             delta=delta,
+            neighbours="add or remove one flow"
+            if budget.unit == "flow"
+            else "add or remove one row",
             rows=rows,
             count_epsilon=count_epsilon,
             scaling_noise_multiplier=scaling_noise if recipe.standardise else None,

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -29,27 +30,34 @@ class Hosts:
     """Holds each distinct pair of a source and a peer once, however many flows it has."""
 
     internal: Sequence[Network] = ()
-    without_address: int = 0
-    _numbers: HostNumbers = field(default_factory=HostNumbers)
+    numbers: HostNumbers = field(default_factory=HostNumbers)
     _services: defaultdict[int, int] = field(default_factory=lambda: defaultdict(int))
+    _is_multicast: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=bool))
 
-    def add(self, sources: Words, peers: Words, protocols: Words, ports: Words) -> None:
-        source, peer = self._numbers.of(sources), self._numbers.of(peers)
-        width = len(ports.distinct)
-        places, pairs = pd.factorize(protocols.index.astype(np.int64) * width + ports.index)
-        words = [
-            (protocols.distinct[p // width], ports.distinct[p % width]) for p in pairs.tolist()
-        ]
-        service = np.array([_EDGE_CODES[service_of(*pair)] for pair in words])[places]
-        known = (source >= 0) & (peer >= 0)
-        self.without_address += int((~known).sum())
-        rows = pd.DataFrame({"pair": source << 32 | peer, "service": service})[known]
-        for pair, code in rows.drop_duplicates().to_numpy().tolist():
-            self._services[pair] |= 1 << code
+    def add(self, flows: pd.DataFrame) -> None:
+        """``flows`` have the numbers of their ``source`` and ``peer``, and a ``service`` code."""
+        distinct = flows[["source", "peer", "service"]].drop_duplicates()
+        for source, peer, code in distinct.to_numpy().tolist():
+            self._services[source << 32 | peer] |= 1 << code
+
+    def is_multicast(self, numbers: np.ndarray) -> np.ndarray:
+        """For each host's number. It is False for -1, a blank."""
+        unseen = len(self.numbers.hosts) - len(self._is_multicast)
+        new = list(islice(reversed(self.numbers.hosts), unseen))[::-1]
+        roles = np.array([role_of(host, ()) == "multicast" for host in new], dtype=bool)
+        self._is_multicast = np.concatenate([self._is_multicast, roles])
+        return np.append(self._is_multicast, False)[numbers]
+
+    def any_mutual(self) -> bool:
+        """Whether some two hosts are each other's peers."""
+        pairs = (divmod(pair, 1 << 32) for pair in self._services)
+        return any(
+            peer != source and peer << 32 | source in self._services for source, peer in pairs
+        )
 
     def graphs(self, most_peers: int) -> Graphs:
         """They have the same patterns of up to ``most_peers`` peers as the whole stars."""
-        hosts = self._numbers.hosts
+        hosts = self.numbers.hosts
         roles = [TRAFFIC.vertices.index(role_of(host, self.internal)) for host in hosts]
         stars: defaultdict[int, Counter[Peer]] = defaultdict(Counter)
         for pair, services in self._services.items():
@@ -68,6 +76,14 @@ class Hosts:
         return Graphs(
             len(stars), np.array(graph_of, np.int32), np.array(labels, np.int32), rows, TRAFFIC
         )
+
+
+def service_codes(protocols: Words, ports: Words) -> np.ndarray:
+    """The code of each flow's service among the edge labels."""
+    width = len(ports.distinct)
+    places, pairs = pd.factorize(protocols.index.astype(np.int64) * width + ports.index)
+    words = [(protocols.distinct[p // width], ports.distinct[p % width]) for p in pairs.tolist()]
+    return np.array([_EDGE_CODES[service_of(*pair)] for pair in words], np.int16)[places]
 
 
 def _needed(star: Counter[Peer], most: int) -> list[Peer]:

@@ -98,15 +98,20 @@ def protocol_of(word: str) -> str:
 
 
 @lru_cache(1 << 17)
-def port_class(word: str) -> str:
+def port_number(word: str) -> int | None:
     """Also from ``443/tcp``, ``ssh (22)`` and ``3,389``."""
     plain = re.sub(r"(?<=\d)[., ](?=\d{3}$)", "", re.sub(r"[.,]0+$", "", word))
     inside = re.fullmatch(r"\D*\b(\d+)\b\D*", plain) if plain[:1] != "-" else None
     number = parse_number(inside[1] if inside else plain, None)
-    if number is None or not (0 < number <= 65535 and number.is_integer()):
+    return int(number) if number and 0 < number <= 65535 and number.is_integer() else None
+
+
+@lru_cache(1 << 17)
+def port_class(word: str) -> str:
+    if (number := port_number(word)) is None:
         return _CLASS_OF.get(word.casefold(), "unknown")
     by_range = (name for name, last in _RANGES.items() if number <= last)
-    return _CLASS_OF.get(str(int(number))) or next(by_range)
+    return _CLASS_OF.get(str(number)) or next(by_range)
 
 
 class HostNumbers:

@@ -105,6 +105,10 @@ def parse_criteria(sheet: Batch) -> list[Criterion]:
     return listed
 
 
+def states_directions(sheet: Batch) -> bool:
+    return "direction" in _find_columns(sheet)
+
+
 def check_target(criterion: Criterion, low: float, high: float) -> None:
     """95 for a column of 90% to 99% would make it larger-is-better without a word."""
     target, reach = criterion.target, max(abs(low), abs(high))

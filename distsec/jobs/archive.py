@@ -17,7 +17,8 @@ from typing import Any
 from distsec.cluster.session import ray_session
 from distsec.errors import InputError
 from distsec.jobs.site import record_of
-from distsec.runs.folder import RunFolder, is_run_file
+from distsec.runs.contents import CONFIG, RECORD, is_run_file
+from distsec.runs.folder import RunFolder
 from distsec.storage import Location
 from distsec.tables.write import table_suffix
 
@@ -54,7 +55,7 @@ def pack(record: dict[str, Any], archive: Path) -> None:
         folder = RunFolder(record["out"], record["command"])
         if folder.stamp() != record.get("stamp"):
             raise InputError(f"Another job has written to {folder.root} since. Fetch that one.")
-        files = {name: folder.root / name for name in folder.files()} if folder.recorded() else {}
+        files = folder.files()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
         zipped.writestr(_RECORD, json.dumps(record))
         for name, file in files.items():
@@ -100,28 +101,41 @@ def _run(
     zipped: zipfile.ZipFile, names: list[str], folder: RunFolder, result: Any, overwrite: bool
 ) -> dict[str, Any]:
     root, shareable = folder.root, folder.shareable
-    same = all((root / n).exists() and (root / n).read_bytes() == zipped.read(n) for n in names)
+    log = [name for name in names if name == "ray.log"]
+    # Without its ledger, a run that is resumed would begin a new budget.
+    names = sorted(set(names) - set(log), key=lambda name: (name != "ledger.jsonl", name != CONFIG))
+    held = {name: folder.latest / name for name in names}
     notes = []
-    if not same:
-        if not _continues(zipped, names, folder):
+    if not all(file.exists() and file.read_bytes() == zipped.read(n) for n, file in held.items()):
+        continues = _continues(zipped, names, folder)
+        if not continues:
             folder.check(overwrite=overwrite)
-            is_spent = (root / "ledger.jsonl").exists() or shareable.exists()
-            if is_spent and folder.recorded().get("confidential"):
+            is_spent = (folder.latest / "ledger.jsonl").exists() or shareable.exists()
+            if is_spent and folder.holds_private_run:
                 notes.append("This replaced a private run. For whoever sees both, budgets add up.")
         with folder.claimed():
-            folder.clear(keep={"config.json"})
-            _copy(zipped, "config.json", root / "config.json")
-            if inner := [name for name in names if name.startswith(f"{shareable.name}/")]:
-                with shareable.staged() as twin:
-                    for name in inner:
-                        _copy(zipped, name, twin / name.partition("/")[2])
-            for name in sorted(set(names) - {*inner, "config.json"}, key=lambda n: n == "run.json"):
+            if RECORD in names:
+                place = folder.draft
+                if not continues:
+                    place.remove()
+            elif continues and not folder.finished:
+                place = folder.latest
+            else:
+                place = folder.clear_unfinished()
+            for name in names:
+                _copy(zipped, name, place / name)
+            if RECORD in names:
+                notes += folder.adopt_draft()
+            for name in log:
                 _copy(zipped, name, root / name)
-    places = {shareable.name: shareable, "report": folder.report}
-    here = {key: str(place) for key, place in places.items() if place.exists()}
-    if not folder.finished:
+    here = {}
+    if folder.finished:
+        places = {shareable.name: shareable, "report": folder.report}
+        written = {name.partition("/")[0] for name in names}
+        here = {key: str(place) for key, place in places.items() if place.name in written}
+    else:
         notes.append("The run is unfinished. Resume it here or on the cluster, never both.")
-    elif shareable.name in here and folder.recorded().get("confidential"):
+    if shareable.name in here and folder.recorded().get("confidential"):
         notes.append(f"This is a private run. Share {shareable} alone.")
     return {"out": str(root), **here, "result": result and result | here, "notes": notes}
 
@@ -129,7 +143,7 @@ def _run(
 def _continues(zipped: zipfile.ZipFile, names: list[str], folder: RunFolder) -> bool:
     """Whether the folder holds an earlier state of the archive's run."""
     for name in {"journal.jsonl", "ledger.jsonl"}.intersection(names):
-        earlier = (folder.root / name).read_bytes() if (folder.root / name).exists() else b""
+        earlier = (folder.latest / name).read_bytes() if (folder.latest / name).exists() else b""
         if earlier and (folder.command == "scale" or not folder.finished):
             return zipped.read(name).startswith(earlier)
     return False

@@ -2,6 +2,8 @@
 
 import shutil
 import zipfile
+from collections.abc import Callable
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import IO
@@ -15,7 +17,7 @@ from distsec.jobs.entry import JOB_FILE
 from distsec.jobs.job import Job
 from distsec.models.folder import model_folder, read_model
 from distsec.storage import MANIFEST, Location, is_uri
-from distsec.tables.folders import flow_files
+from distsec.tables.folders import listed_files
 from distsec.workflows.reliability.patterns import patterns_file
 
 MAX_ZIPPED, MAX_UNZIPPED = 99 << 20, 512 << 20
@@ -36,7 +38,9 @@ def pack_code(folder: Path) -> list[str]:
     return [str(package), str(about)]
 
 
-def pack_inputs(job: Job, archive: Path) -> list[str]:
+def pack_inputs(
+    job: Job, archive: Path, say: Callable[[str], None] = lambda note: None
+) -> list[str]:
     """Zip the job and its local inputs as a working folder, and list the names in it."""
     files: dict[str, Location] = {}
     names: dict[str, str] = {}
@@ -60,13 +64,13 @@ def pack_inputs(job: Job, archive: Path) -> list[str]:
                 files[f"{inside}/patterns.json"] = patterns_file(place)
             elif key in ("data", "test") and place.is_folder():  # Its flow files only.
                 private = key == "data" and (job.studied or job).parsed().is_private
-                for file in map(Location.of, flow_files([place.path], private=private).files):
+                for file in map(Location.of, listed_files([place.path], private=private).files):
                     files[f"{inside}/{str(file).removeprefix(place.path).lstrip('/')}"] = file
             else:
                 files[inside] = Location.of_file(name)
         return [names[place.path]]
 
-    document = job.with_inputs(take).document()
+    document = _with_each_file_once(job, say).with_inputs(take).document()
     if sum(file.size() for file in files.values()) > MAX_UNZIPPED:
         raise _too_large(files, f"{MAX_UNZIPPED >> 20} MiB")
     with archive.open("wb") as raw, zipfile.ZipFile(raw, "w") as zipped:
@@ -79,6 +83,26 @@ def pack_inputs(job: Job, archive: Path) -> list[str]:
                     if raw.tell() > MAX_ZIPPED:
                         raise _too_large(files, f"{MAX_ZIPPED >> 20} MiB zipped")
     return list(files)
+
+
+def _with_each_file_once(job: Job, say: Callable[[str], None]) -> Job:
+    """Sent under two names, one file would be two, which a private run could only refuse."""
+    if job.studied:
+        return replace(job, studied=_with_each_file_once(job.studied, say))
+    data = job.options.get("data")
+    if not isinstance(data, list):
+        return job
+    local = [name for name in data if not (is_uri(name) or find_parts(Location.of(name)))]
+    if not local:
+        return job
+    test = job.options.get("test")
+    held_out = listed_files([test]).files if test and not is_uri(test) else []
+    found = listed_files(local, private=job.parsed().is_private, held_out=held_out)
+    if not found.repeated:
+        return job
+    for note in found.notes():
+        say(f"Note: {note}")
+    return job.changed(data=found.files + [name for name in data if name not in local])
 
 
 def _entry(zipped: zipfile.ZipFile, name: str) -> IO[bytes]:

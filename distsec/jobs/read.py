@@ -20,7 +20,9 @@ _STUDIED = ("train", "tune", "assess")
 _FOR_TRAINING = ("nets", "steps", "gpus_per_node")
 _NOT_IN_JOBS = {
     "address": "Give it on the command line.",
-    **dict.fromkeys(("follow", "lateness", "fail_above"), "Run `distsec assess` itself."),
+    **dict.fromkeys(
+        ("follow", "lateness", "state", "rotated", "fail_above"), "Run `distsec assess` itself."
+    ),
     "template": "Run `distsec grade --template DIR`.",
     **dict.fromkeys(
         ("env", "env_vars", "runtime_env", "aws_access_key_id", "aws_secret_access_key"),

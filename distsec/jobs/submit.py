@@ -92,7 +92,7 @@ def _send(
         metadata[_OUT_KEY] = str(job.out)
 
     with tempfile.TemporaryDirectory(prefix="distsec") as scratch:
-        extras = _extras(job, pack_inputs(job, archive := Path(scratch) / "job.zip"))
+        extras = _extras(job, pack_inputs(job, archive := Path(scratch) / "job.zip", progress.say))
         remote = Remote(address)
         packages = remote.packages(extras)
         if resume and not stays:

@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
 
 from distsec.errors import InputError
-from distsec.storage import MANIFEST, Location
+from distsec.storage import DRAFT, MANIFEST, SWAP_PLAN, Location
 from distsec.tables.schema import Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def _finite_array(value: Any) -> np.ndarray:
@@ -36,12 +36,16 @@ class Stored(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+Unit = Literal["row", "flow"]
+"""What a guarantee protects. One flow may have shaped many rows of a table."""
+
+
 class Guarantee(Stored):
     """Differential privacy for the whole model folder, with what it takes to check the sum."""
 
     epsilon: float
     delta: float
-    neighbours: Literal["add or remove one row"] = "add or remove one row"
+    neighbours: Literal["add or remove one row", "add or remove one flow"] = "add or remove one row"
     accountant: Literal["prv"] = "prv"
     rows: int
     """The declared or noisy number of training rows."""
@@ -92,6 +96,9 @@ def write_model(folder: Location, manifest: Manifest, files: Mapping[str, bytes]
 
 def model_folder(place: Location) -> Location:
     """The model folder in a run folder, or else the place itself."""
+    drafted = place / DRAFT / "model"
+    if (place / DRAFT / SWAP_PLAN).exists() and (drafted / MANIFEST).exists():
+        return drafted  # It is whole, and is being moved into place.
     return place / "model" if (place / "model").is_folder() else place
 
 

@@ -1,40 +1,35 @@
-"""A run folder. ``run.json`` is written last, and marks the run as finished."""
+"""A run folder, in which a finished run stays whole until the next one is."""
 
 import json
 import platform
-import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from distsec.errors import InputError, listing
+from distsec.runs import swap
+from distsec.runs.contents import (
+    CHECKPOINT,
+    CONFIG,
+    NOTICE,
+    PROGRESS,
+    RECORD,
+    files_of_run,
+    is_run_file,
+    possible_names,
+    read_config,
+)
 from distsec.runs.journal import Journal
 from distsec.runs.lock import locked
-from distsec.storage import Location
+from distsec.storage import DRAFT, Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LIBRARIES = ("distsec", "ray", "lightgbm", "numpy", "pyarrow", "scikit-learn", "numba")
 _DEEP_LIBRARIES = ("torch", "opacus")
-# What a run replaces, the mark of a finished run first. Nothing else is ever removed.
-_OF_ALL = (
-    *("run.json", "config.json", "checkpoint.safetensors", "journal.jsonl", "ledger.jsonl"),
-    *("model", "metrics.json", "report.html", "CONFIDENTIAL.txt"),
-)
-# Beside another command's run, these are the user's.
-_ONLY_OF = {
-    "tune": ("split.csv",),
-    "assess": ("windows.csv",),
-    "grade": ("ranking.csv",),
-    "mine": ("release", "patterns.txt"),
-    "forecast": ("forecast.csv", "forecast.svg", "backtest.csv"),
-    "reliability": ("components.csv", "outage.svg", "delay.svg"),
-    "scale": ("points.csv", "projections.csv", "time.svg", "speedup.svg", "efficiency.svg"),
-}
 _FREE_ON_RESUME = {
     *("data", "test", "out", "resume", "overwrite", "address", "wait"),
     *("threats", "levels", "benign"),
@@ -48,16 +43,26 @@ hashes taken from the data without noise.
 
 
 class RunFolder:
+    """A command checks the folder, claims it, begins, writes into ``draft`` and finishes."""
+
     def __init__(self, uri: str, command: str) -> None:
         self.root = Location.of(uri)
+        self.draft = self.root / DRAFT
+        """Where a run writes its results. ``finish`` moves them to ``root``."""
         self.command = command
         self.ray_log: str | None = None
         """A local file for Ray's messages, once the folder is claimed."""
         self._checked: dict[str, bool] = {}
 
     @property
+    def latest(self) -> Location:
+        """The folder with the configuration and progress of the run that began last."""
+        return self.draft if (self.draft / CONFIG).exists() else self.root
+
+    @property
     def finished(self) -> bool:
-        return (self.root / "run.json").exists()
+        """Whether the run that began last has finished."""
+        return self.latest is self.root and (self.root / RECORD).exists()
 
     @property
     def report(self) -> Location:
@@ -77,40 +82,46 @@ class RunFolder:
             raise InputError(f"--out {self.root} is a file. Name a folder.")
         if not self.root.exists() and self.root.suffix in (".html", ".csv", ".json", ".parquet"):
             raise InputError(f"--out {self.root} is named like a file. Name a folder.")
-        present = [name for name in self._own() if (self.root / name).exists()]
-        if not present:
-            return
-        command = self.recorded().get("command")
-        if command is None:
+        if swap.has_pending_swap(self.root):  # A kill cut it short.
+            with locked(self.root):
+                swap.complete_swap(self.root)
+        command = (read_config(self.root) or self.recorded()).get("command")
+        if command not in (None, self.command):
+            raise InputError(f"{self.root} holds a run of `{command}`. Choose another --out.")
+        present = [name for name in possible_names(self.command) if (self.root / name).exists()]
+        if present and not read_config(self.root):
             raise InputError(
                 f"{self.root} is no run folder but holds {listing(present)}, which a run would "
                 "replace. Choose another --out."
             )
-        if command != self.command:
-            raise InputError(f"{self.root} holds a run of `{command}`. Choose another --out.")
         if overwrite or resume:
             return
-        if self.finished:
-            raise InputError(
-                f"{self.root} holds a finished run. Choose another --out, or pass --overwrite."
-            )
-        if {"journal.jsonl", "ledger.jsonl"} & set(present):
+        if any((self.latest / name).exists() for name in self._progress) and not self.finished:
             raise InputError(
                 f"{self.root} holds an unfinished run. Pass --resume to continue it, or "
                 "--overwrite to start again."
             )
+        if RECORD in present:
+            raise InputError(
+                f"{self.root} holds a finished run. Choose another --out, or pass --overwrite."
+            )
 
-    def _own(self) -> list[str]:
-        return [*_OF_ALL, *_ONLY_OF.get(self.command, ())]
+    @property
+    def _progress(self) -> Sequence[str]:
+        return PROGRESS.get(self.command, ())
 
     def recorded(self) -> dict[str, Any]:
-        """The folder's ``config.json``; empty if there is none of ours."""
-        file = self.root / "config.json"
-        try:
-            document = json.loads(file.read_bytes()) if file.exists() else {}
-        except ValueError:
-            return {}
-        return document if isinstance(document, dict) and "versions" in document else {}
+        """The ``config.json`` of the run that began last; empty if there is none."""
+        return read_config(self.latest)
+
+    @property
+    def began_in_format(self) -> int:
+        return self.recorded().get("format_version", 1)
+
+    @property
+    def holds_private_run(self) -> bool:
+        """Whether a private run is here, finished or not."""
+        return any(read_config(place).get("confidential") for place in (self.root, self.draft))
 
     def resumes(
         self, options: Mapping[str, Any], inputs: Sequence[Mapping[str, str]], free: Set[str]
@@ -127,6 +138,12 @@ class RunFolder:
             )
         for name, value in options.items():
             before = recorded["options"].get(name)
+            if (
+                name == "link_header"
+                and self.began_in_format == 1
+                and (before, value) == (14, None)
+            ):
+                continue  # Format 1 recorded that default as its value.
             if before != value and name not in _FREE_ON_RESUME | free:
                 raise InputError(
                     f"Cannot resume {self.root}: it began with {_as_flag(name, before)}, not "
@@ -146,35 +163,62 @@ class RunFolder:
     def claimed(self) -> Iterator[None]:
         """Create the folder, keep other runs out, and repeat any check: one may have come since."""
         self.root.make_folder()
-        log = self.root / "ray.log"
-        with locked(self.root):
+        with locked(self.root), self._logging():
+            swap.complete_swap(self.root)
             if self._checked:
                 self.check(**self._checked)
-            if self.root.is_local:
-                self.ray_log = log.path
+            try:
                 yield
-                return
-            with tempfile.NamedTemporaryFile() as scratch:
-                self.ray_log = scratch.name
-                try:
-                    yield
-                finally:
-                    with suppress(InputError):
-                        if messages := Path(scratch.name).read_bytes():
-                            log.write_bytes((log.read_bytes() if log.exists() else b"") + messages)
+            except BaseException:
+                with suppress(InputError):
+                    self._discard_results()
+                raise
 
-    def files(self) -> list[str]:
-        """What a run wrote here."""
-        names, folder = [*self._own(), "ray.log"], self.shareable
-        if folder.is_folder():
-            names += [f"{folder.name}/{Path(path).name}" for path, _, _ in folder.listing()]
-        return [name for name in names if is_run_file(name) and (self.root / name).exists()]
+    @contextmanager
+    def _logging(self) -> Iterator[None]:
+        log = self.root / "ray.log"
+        if self.root.is_local:
+            self.ray_log = log.path
+            yield
+            return
+        with tempfile.NamedTemporaryFile() as scratch:
+            self.ray_log = scratch.name
+            try:
+                yield
+            finally:
+                with suppress(InputError):
+                    if messages := Path(scratch.name).read_bytes():
+                        log.write_bytes((log.read_bytes() if log.exists() else b"") + messages)
 
-    def clear(self, keep: Set[str]) -> None:
-        """Remove what an earlier run left."""
-        for name in self._own():
-            if name not in keep:
-                (self.root / name).remove()
+    def _discard_results(self) -> None:
+        """Empty the draft folder of all but what a run resumes from."""
+        if swap.has_pending_swap(self.root) or not self.draft.exists():
+            return
+        if not self._progress or self.latest is self.root:
+            self.draft.remove()
+            return
+        for path, _, _ in self.draft.listing():
+            if (name := Path(path).name) not in (CONFIG, NOTICE, *self._progress):
+                (self.draft / name).remove()
+
+    def files(self) -> dict[str, Location]:
+        """What the run that began last has written, by its path within a run folder."""
+        found = {name: self.latest / name for name in files_of_run(self.latest)}
+        if found and (log := self.root / "ray.log").exists():
+            found["ray.log"] = log
+        return found
+
+    def clear_unfinished(self) -> Location:
+        """Remove any unfinished run, and give the folder for a new one's progress files.
+
+        They go beside the results only if nothing there could be mistaken for this run's.
+        """
+        self.draft.remove()
+        if not self._progress or any((self.root / name).exists() for name in (RECORD, "model")):
+            return self.draft
+        for name in reversed(files_of_run(self.root)):  # The configuration goes last.
+            (self.root / name).remove()
+        return self.root
 
     def begin(
         self,
@@ -184,20 +228,24 @@ class RunFolder:
         fresh: bool,
         confidential: bool = False,
     ) -> None:
-        """Record what is being run. ``fresh`` first removes what an earlier run left.
-
-        An earlier model stays until a new one is ready to take its place, unless it could be
-        mistaken for the result of a private run.
-        """
+        """Record what is being run. Unless it is ``fresh``, it goes on from the latest run."""
+        format_version = FORMAT_VERSION if fresh else self.began_in_format
         if fresh:
-            self.clear(keep={"config.json"} if confidential else {"config.json", "model"})
+            place = self.clear_unfinished()
+        elif self.finished:  # A finished study can be given more repeats.
+            place = self.clear_unfinished()
+            (place / "journal.jsonl").write_bytes((self.root / "journal.jsonl").read_bytes())
+        else:
+            place = self.latest
+            self._discard_results()
         libraries = _LIBRARIES + _DEEP_LIBRARIES * ("train" in (self.command, options.get("timed")))
         libraries += ("torch",) * (self.command == "forecast" and bool(options["nets"]))
         libraries += ("opendp",) * (self.command == "mine")
         versions = {name: version(name) for name in libraries}
-        (self.root / "config.json").write_json(
+        (place / CONFIG).write_json(
             {
                 **({"confidential": True} if confidential else {}),
+                **({"format_version": format_version} if format_version > 1 else {}),
                 "command": self.command,
                 "options": options,
                 "inputs": inputs,
@@ -205,31 +253,50 @@ class RunFolder:
             }
         )
         if confidential:
-            (self.root / "CONFIDENTIAL.txt").write_bytes(
-                _CONFIDENTIAL.format(self.shareable.name).encode()
-            )
+            (place / NOTICE).write_bytes(_CONFIDENTIAL.format(self.shareable.name).encode())
 
     def journal(self) -> Journal:
-        return Journal(self.root / "journal.jsonl")
+        return Journal(self.latest / "journal.jsonl")
 
-    def finish(self, metrics: Mapping[str, Any], report: str) -> None:
-        (self.root / "metrics.json").write_json(metrics)
-        self.report.write_bytes(report.encode())
-        (self.root / "run.json").write_json(
+    def finish(self, result: dict[str, Any], report: str) -> None:
+        """Write the result and the report, and put the run in the place of any earlier one.
+
+        If files of the user's had to be moved aside, a note is added to ``result``.
+        """
+        if self.latest is self.root:
+            for name in reversed(files_of_run(self.root)):
+                if name in (CONFIG, NOTICE, *self._progress):
+                    (self.root / name).copy_to(self.draft / name)
+        (self.draft / "report.html").write_bytes(report.encode())
+        names = {*self._drafted(), "metrics.json"} - {CHECKPOINT}
+        plan = swap.plan_swap(self.root, {*names, RECORD})
+        result["notes"] = [*result.get("notes", ()), *self._notes_on(plan)]
+        (self.draft / "metrics.json").write_json(result)
+        (self.draft / RECORD).write_json(
             {
                 "format_version": FORMAT_VERSION,
                 "command": self.command,
                 "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+                "files": {name: (self.draft / name).sha256() for name in sorted(names)},
             }
         )
+        swap.commit(self.root, plan)
 
+    def adopt_draft(self) -> list[str]:
+        """Put a finished run that was copied into ``draft`` in place. Returns notes."""
+        plan = swap.plan_swap(self.root, set(self._drafted()) - {CHECKPOINT})
+        swap.commit(self.root, plan)
+        return self._notes_on(plan)
 
-def is_run_file(name: str) -> bool:
-    """Whether a run folder may hold a file of this path."""
-    folder, slash, inside = name.partition("/")
-    if folder in ("model", "release"):
-        return bool(re.fullmatch(r"\w[\w.-]*", inside))
-    return not slash and name in {*_OF_ALL, *chain(*_ONLY_OF.values()), "ray.log"}
+    def _drafted(self) -> list[str]:
+        names = (file.path.removeprefix(f"{self.draft.path}/") for file in self.draft.files())
+        return list(filter(is_run_file, names))
+
+    def _notes_on(self, plan: swap.Swap) -> list[str]:
+        if not plan.move_aside:
+            return []
+        moved = listing(self.root / name for name in plan.move_aside.values())
+        return [f"Files that you had added or changed were in the way, and are now {moved}."]
 
 
 def _as_flag(name: str, value: Any) -> str:

@@ -1,8 +1,6 @@
 """An append-only file of JSON lines that survives a kill at any moment."""
 
 import json
-import os
-from pathlib import Path
 from typing import Any
 
 from distsec.errors import InputError
@@ -29,11 +27,7 @@ class Journal:
     def append(self, kind: str, value: dict[str, Any]) -> None:
         line = json.dumps({"kind": kind, "value": value}, allow_nan=False).encode() + b"\n"
         if self._file.is_local:
-            with Path(self._file.path).open("ab") as file:
-                file.truncate(len(self._content))
-                file.write(line)
-                file.flush()
-                os.fsync(file.fileno())
+            self._file.append_bytes(line, after=len(self._content))
         else:  # Object stores cannot append, but replace an object in one step.
             if self._file.size() != self._stored:  # This run was taken for dead.
                 raise taken(self._file)

@@ -16,7 +16,7 @@ from distsec.tables.formats import standard
 from distsec.tables.grid import Sheet, Sought, join_batches
 from distsec.tables.json_lines import is_sensor_log
 from distsec.tables.json_rows import JsonRows
-from distsec.tables.read import PARQUET, Reading
+from distsec.tables.read import PARQUET, Reader, Reading
 from distsec.tables.sheet import XLSX, read_sheet
 
 ORIGIN = "the request"
@@ -59,15 +59,17 @@ class Body:
         """What a JSON body holds beside its rows."""
         return self._json.others if self._json else {}
 
-    def reading(self, link_header: int) -> Reading:
-        return Reading([InMemory(self._content, ORIGIN)], link_header)
+    def reading(self, link_header: int | None) -> Reading:
+        return Reading([InMemory(self._content, ORIGIN)], Reader(link_header))
 
     def flows(self, reading: Reading) -> Iterator[Batch]:
         """What is passed over is noted in ``reading``."""
         if self._content.startswith(XLSX):
             raise Refusal(415, f"A workbook or archive is not read here. {_FORMATS}")
         if self._json or self._is_arrow:
-            mapped = (standard(batch, reading.link_header) for batch in self._rows(_JSON_ROWS))
+            mapped = (
+                standard(batch, reading.reader.link_header) for batch in self._rows(_JSON_ROWS)
+            )
             yield from reading.noted((0, len(batch), batch.remarks, batch) for batch in mapped)
             return
         rows = 0

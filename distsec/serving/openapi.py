@@ -23,6 +23,12 @@ _PARAMETERS: dict[str, Document] = {
     "by": {"description": "Take each value of this column apart."},
     "time": {"description": "The time column. Default: found."},
     "date_order": {"description": "How to read 03/04/2024.", "enum": ["dmy", "mdy"]},
+    "first_hour": {
+        "description": "For a clock without AM or PM: the hour at which each day's capture began.",
+        "type": "integer",
+        "minimum": 0,
+        "maximum": 23,
+    },
     "source": {"description": "The source host column. Default: found."},
     "destination": {"description": "The destination host column. Default: found."},
     "label": {"description": "The class column. Default: the model's."},
@@ -30,7 +36,7 @@ _PARAMETERS: dict[str, Document] = {
     "benign": {"description": "The benign class. Default: the model's."},
     "levels": {"description": "Where the upper four levels begin.", "examples": ["1.5,3,5,7"]},
     "link_header": {
-        "description": "Bytes that Suricata or Argus counted before each IP header. Default: 14.",
+        "description": "What Suricata or Argus counted before each IP header: 14, or 0 for raw IP.",
         "type": "integer",
         "minimum": 0,
     },

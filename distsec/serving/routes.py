@@ -3,10 +3,13 @@
 ROUTES = {"situation": ("predict", "assess"), "grade": ("grade",), "forecast": ("forecast",)}
 OPTIONS = {
     "predict": ("link_header",),
-    "assess": ("window", "by", "time", "date_order", "source", "benign", "levels", "link_header"),
+    "assess": (
+        *("window", "by", "time", "date_order", "first_hour", "source"),
+        *("benign", "levels", "link_header"),
+    ),
     "grade": ("name", "sheet", "keep", "spread", "seed"),
     "forecast": (
-        *("by", "time", "date_order", "source", "destination"),
+        *("by", "time", "date_order", "first_hour", "source", "destination"),
         *("label", "blank_class", "link_header"),
     ),
 }

@@ -56,14 +56,6 @@ class Tally:
         """Of a tally that does not spill."""
         return _in_order(_summed(self._parts))
 
-    def take(self, before: int) -> pd.DataFrame:
-        """The counts of the windows before one, which a tally that does not spill then forgets."""
-        if not self._parts:
-            return pd.DataFrame()
-        summed, is_due = _summed(self._parts), pc.field("window") < before
-        self._parts = [summed.filter(~is_due)]
-        return _in_order(summed.filter(is_due))
-
     def stretches(self) -> Iterator[pd.DataFrame]:
         """All counts, once, in order and in parts that hold whole windows."""
         if not self._file:

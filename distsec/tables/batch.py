@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from distsec.errors import InputError, TooLarge, listing
 from distsec.tables.remarks import Kind, Remark
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_COLUMNS = 2000
 _SHORT_NAME = 100
+_TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 UNREADABLE = pa.list_(pa.null())
 """Stands in for a nested column, which is an error only if something asks for its cells."""
@@ -119,7 +121,10 @@ class Batch:
 
     @classmethod
     def of(cls, rows: object, origin: str = "the table") -> "Batch":
-        """Wrap an Arrow table or record batch, a DataFrame, or a dict of columns."""
+        """Wrap an Arrow table or record batch, a DataFrame, or a dict of columns.
+
+        A column of durations becomes one of seconds.
+        """
         try:
             table = pa.table(rows)
         except (pa.ArrowException, TypeError, ValueError) as error:
@@ -127,6 +132,13 @@ class Batch:
                 f"Cannot read {origin} as a DataFrame, an Arrow table or a dict of columns: {error}"
             ) from error
         table = table.rename_columns(unique_names(table.column_names))
+        for place, kind in enumerate(table.schema.types):
+            if pa.types.is_duration(kind):
+                seconds = pc.divide(
+                    table[place].cast(pa.int64()).cast(pa.float64(), safe=False),
+                    _TICKS_A_SECOND[kind.unit],
+                )
+                table = table.set_column(place, table.column_names[place], seconds)
         return cls(table, origin, np.arange(1, table.num_rows + 1))
 
     def __len__(self) -> int:

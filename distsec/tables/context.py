@@ -51,23 +51,36 @@ class Context:
         return facts
 
     def features(self, facts: Sequence[np.ndarray]) -> np.ndarray:
-        """Over its host's flows that began in (time - span, time], so that order cannot matter."""
-        flows = np.concatenate(facts)
-        order = np.lexsort((flows["time"], flows["host"]))
-        peers, ports = (pd.factorize(flows[fact])[0] for fact in ("peer", "port"))
-        out = np.empty((len(flows), len(_FEATURES)), dtype=np.float32)
-        hosts, times, failed = (flows[fact][order] for fact in ("host", "time", "failed"))
-        _slide(hosts, times, peers[order], ports[order], failed, self.seconds * 10**6, order, out)
-        out[flows["host"] == 0] = np.nan
-        return out
+        return _features(np.concatenate(facts), self.seconds)
 
     def attached(self, batch: Batch, features: np.ndarray) -> Batch:
         table = batch.table.drop_columns([found for n in self.names if (found := batch.find(n))])
         for name, j in self.names.items():
-            # Rounded, so that a share reads the same from a file as from memory.
-            cells = features[:, j].astype(np.float64).round(4)
+            cells = _rounded(features[:, j])
             table = table.append_column(name, pa.array(cells, from_pandas=True))
         return replace(batch, table=table)
+
+
+def context_columns(flows: np.ndarray, span: str, seconds: int) -> dict[str, np.ndarray]:
+    """All four features of some flows' facts, by their column names."""
+    features = _features(flows, seconds)
+    return {f"host_{name}_{span}": _rounded(features[:, j]) for j, name in enumerate(_FEATURES)}
+
+
+def _features(flows: np.ndarray, seconds: int) -> np.ndarray:
+    """Over its host's flows that began in (time - span, time], so that order cannot matter."""
+    order = np.lexsort((flows["time"], flows["host"]))
+    peers, ports = (pd.factorize(flows[fact])[0] for fact in ("peer", "port"))
+    out = np.empty((len(flows), len(_FEATURES)), dtype=np.float32)
+    hosts, times, failed = (flows[fact][order] for fact in ("host", "time", "failed"))
+    _slide(hosts, times, peers[order], ports[order], failed, seconds * 10**6, order, out)
+    out[flows["host"] == 0] = np.nan
+    return out
+
+
+def _rounded(feature: np.ndarray) -> np.ndarray:
+    """So that a share reads the same from a file as from memory."""
+    return feature.astype(np.float64).round(4)
 
 
 @njit(cache=True, nogil=True)

@@ -2,28 +2,33 @@
 
 import csv
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from typing import Any, Self
 
-from distsec.errors import InputError
+from distsec.errors import InputError, WholeFileError
 from distsec.tables.batch import check_width
 from distsec.tables.delimited import Block
-from distsec.tables.formats import Format, names_for_row
+from distsec.tables.formats import Format, find_format, format_of_record, names_for_row
 from distsec.tables.formats.zeek import ZEEK
 from distsec.tables.json_lines import JsonBlock, is_record, is_sensor_log, json_format
 from distsec.tables.layout import SEPARATORS, Layout, decimal_mark, find_layout
-from distsec.tables.text import MAX_JSON_LINE, Lines, is_json
+from distsec.tables.text import BYTES, MAX_JSON_LINE, Lines, is_json
 from distsec.tables.values import parse_number
 
 _ZEEK = re.compile(r'^"?#(separator |fields"?[\t,;|])', re.MULTILINE | re.IGNORECASE)
 _FIELDS = re.compile(r'^"?#fields"?([\t,;|])(.*)', re.MULTILINE | re.IGNORECASE)
 _PATH = re.compile(r'^"?#path\W+(\w+)', re.MULTILINE)
+INTERIM_LOG = re.compile(r"conn[_-](long|open)|(long|open)[_-]conns?", re.IGNORECASE)
+"""Zeek's logs of connections that are still open. conn.log has each again once it has ended."""
+_TORN_PATH = re.compile(r"^#path\W(c|co|con)?(?=#|$)", re.MULTILINE)
 _HEAD = 20_000
+_TORN_LINES = 20
 _IOT_23 = "   "
 """Stands for the tab before each label column."""
 
 
-class OtherLog(InputError):
+class OtherLog(WholeFileError):
     """A sensor's log that holds no flows."""
 
 
@@ -77,7 +82,7 @@ class Cutter:
         """Logs that were joined end to end may each have their own columns."""
         text, start = lines.text, 0
         for path in _PATH.finditer(text) if "#path" in text else ():
-            if not path[1].startswith("conn"):
+            if not path[1].startswith("conn") or INTERIM_LOG.fullmatch(path[1]):
                 raise OtherLog(f"{self.origin} is Zeek's {path[1]} log. Give conn.log.")
         headers = list(_FIELDS.finditer(text)) if "#" in text else []
         if not (headers or self.layout) and not text.rstrip().rpartition("\n")[2].startswith("#"):
@@ -105,36 +110,83 @@ class Cutter:
 class LogCutter(Cutter):
     """For a log that grows and is rotated."""
 
-    def __init__(self, origin: str, before: "LogCutter | None" = None) -> None:
-        """``before`` took the log that this one follows, whose header this one may do without."""
+    def __init__(self, origin: str) -> None:
         super().__init__(origin)
-        self._earlier: Layout | None = (before.layout or before._earlier) if before else None
-        self._follows_json: bool = bool(before and (before._json or before._follows_json))
+        self._earlier: Layout | None = None
+        """Of the file that this one follows, whose header this one may do without."""
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.layout or self._json)
+
+    def saved(self) -> dict[str, Any]:
+        """All that it has learned, as JSON."""
+        return {
+            "layout": self.layout and asdict(self.layout),
+            "earlier": self._earlier and asdict(self._earlier),
+            "json": self._json and sorted(self._json.record_marks),
+        }
+
+    @staticmethod
+    def after(saved: Mapping[str, Any]) -> dict[str, Any]:
+        """What the cutter of the next file starts with."""
+        return {"earlier": saved.get("layout") or saved.get("earlier")}
+
+    @classmethod
+    def restored(cls, origin: str, saved: Mapping[str, Any]) -> Self:
+        cutter = cls(origin)
+        if layout := saved.get("layout"):
+            cutter.layout = Layout(**layout)
+            cutter._is_zeek = cutter.layout.is_zeek
+        if earlier := saved.get("earlier"):
+            cutter._earlier = Layout(**earlier)
+        cutter._json = format_of_record(saved.get("json") or ())
+        return cutter
 
     def can_begin(self, text: str) -> bool:
         """Whether the first lines of a growing log show enough of it."""
         lines = [line for line in text[:_HEAD].split("\n") if line.strip() and line[0] != "#"]
+        if len(lines) == 1 and is_json(text):  # It may be a torn record, with whole ones to come.
+            return is_sensor_log(lines[0].encode(BYTES)) or is_record(lines[0]) or len(text) > _HEAD
         if not lines or is_json(text) or _ZEEK.search(text, 0, _HEAD) or self._goes_on(text):
             return bool(lines)
         most = max(sum(map(line.count, SEPARATORS)) for line in lines)
         return sum(2 * sum(map(line.count, SEPARATORS)) > most for line in lines) > 1
 
-    def has_quotes(self, text: str) -> bool:
-        """Whether a quote in the next lines of a growing log can carry a cell over a line end."""
-        if self._json or is_json(text) or (not self.layout and _has_zeek_header(text)):
-            return False
-        layout = self.layout or self._earlier
-        return not layout or layout.is_quoted
+    def lines_before_start(self, text: str) -> int:
+        """How many first lines are only the rest of what a rotation or a crash cut short."""
+        lines = text[: 2 * MAX_JSON_LINE].split("\n", _TORN_LINES)[:-1]
+        records = (n for n, line in enumerate(lines) if is_sensor_log(line.encode(BYTES)))
+        if (first_record := next(records, None)) is not None:
+            above = [line.removeprefix("\xef\xbb\xbf") for line in lines[:first_record]]
+            return 0 if all(is_record(line) or not line.strip() for line in above) else first_record
+        if len(lines) < 2 or not self._earlier or lines[0].startswith("#"):
+            return 0
+        is_torn = not self._goes_on(lines[0]) and not self._is_header(lines[0])
+        return int(is_torn and (self._goes_on(lines[1]) or _has_zeek_header(lines[1])))
 
-    def begins_midway(self, text: str) -> bool:
-        """Whether a log begins with the end of a line that a rotation cut in two."""
-        first, ended, rest = text[:MAX_JSON_LINE].partition("\n")
-        if not ended or self._follows_json:
-            return bool(ended) and not is_record(first.removeprefix("\xef\xbb\xbf"))
-        if not self._earlier or first.startswith("#") or self._goes_on(first):
-            return False
-        is_short = first.count(self._earlier.separator) + 1 < len(self._earlier.header)
-        return is_short and "\n" in rest and self._goes_on(rest)
+    def _is_header(self, line: str) -> bool:
+        """Whether a line is at least as wide as the earlier header."""
+        assert self._earlier
+        return line.count(self._earlier.separator) + 1 >= len(self._earlier.header)
+
+    def _zeek_pieces(self, lines: Lines) -> Iterator[Block]:
+        if not self.layout and self._earlier and self._earlier.is_zeek:
+            self.layout = self._earlier  # The header may be torn.
+        if "#path" in lines.text:
+            lines = lines._replace(text=_TORN_PATH.sub("", lines.text))
+        return super()._zeek_pieces(lines)
+
+    def _zeek_layout(self, fields: re.Match[str]) -> Layout:
+        """A torn #fields line fits neither a conn.log nor the rows below, and changes nothing."""
+        below = fields.string[fields.end() : fields.end() + _HEAD].split("\n")
+        row = next((line for line in below if line and not line.startswith("#")), "")
+        names, cells = (t.replace(_IOT_23, fields[1]).split(fields[1]) for t in (fields[2], row))
+        if self.layout and find_format(self.layout.header):
+            fits_earlier = len(cells) == len(self.layout.header) != len(names)
+            if fits_earlier or not find_format(names):
+                return self.layout
+        return super()._zeek_layout(fields)
 
     def _goes_on(self, text: str) -> bool:
         """Whether the first line is a row under the earlier header: as wide, and with a number."""

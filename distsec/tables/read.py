@@ -11,21 +11,54 @@ import pyarrow.parquet as pq
 
 from distsec.errors import InputError, listing
 from distsec.storage import Location, Source
-from distsec.tables.batch import Batch, check_width
+from distsec.tables.batch import Batch, bare_name, check_width
 from distsec.tables.cutter import Cutter
 from distsec.tables.delimited import Block
-from distsec.tables.formats import ETHERNET, Format, find_format, standard
+from distsec.tables.flow_keys import Owners
+from distsec.tables.formats import ETHERNET, Format, find_format, is_mapped, standard
 from distsec.tables.json_lines import JsonBlock
+from distsec.tables.parquet import MAX_ROWS, read_tables
 from distsec.tables.remarks import Remark, Remarks
 from distsec.tables.text import LATER, read_lines
 
 PARQUET = b"PAR1"
 CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2", ".lz4": "lz4"}
-_PARQUET_ROWS = 65_536
+BYTES_A_ROW = 100
+"""Of a usual flow file, roughly."""
 T = TypeVar("T")
 Read = Callable[[], Iterator[Batch]]
 """Gives the same batches anew at each call."""
 Piece = Block | JsonBlock | Batch
+Task = tuple[Piece, int | None]
+"""A piece, and the link header of its file."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How to read files. It can be sent to any thread or node."""
+
+    link_header: int | None = None
+    """None leaves it to the start of each file."""
+    owners: Owners | None = None
+    needed: frozenset[str] | None = None
+    """The columns to read from Parquet, beside those that its format is made from."""
+
+    def tasks(self, file: Source) -> Iterator[Task]:
+        link_header = self.link_header
+        for piece in cut(file, self._is_needed if self.needed else None):
+            if link_header is None and (known := format_of(piece)) and known.counts_frames:
+                link_header = link_header_of(piece)
+            yield piece, link_header
+
+    def batch(self, task: Task) -> Batch:
+        piece, link_header = task
+        batch = batch_of(piece, link_header)
+        if link_header == 0 and self.link_header is None:
+            batch = batch.remarked(Remark("raw_ip", batch.origin, 1))
+        return self.owners.without_repeats(batch) if self.owners else batch
+
+    def _is_needed(self, name: str) -> bool:
+        return bare_name(name) in (self.needed or ()) or is_mapped(name)
 
 
 @dataclass(frozen=True)
@@ -33,24 +66,30 @@ class Reading:
     """Some files, which can be read any number of times."""
 
     files: Sequence[Source]
-    link_header: int = ETHERNET
-    passed_over: Sequence[str] = ()
-    """Other files of the folders that these came from."""
+    reader: Reader = field(default_factory=Reader)
+    file_notes: Sequence[str] = ()
+    """Which other files were given or found, and why they are not read."""
     remarks: Remarks = field(default_factory=Remarks)
 
     def notes(self) -> list[str]:
-        others = (
-            f"Passed over files that hold no flows of a known format: {listing(self.passed_over)}."
-        )
-        return [others] * bool(self.passed_over) + self.remarks.notes()
+        return [*self.file_notes, *self.remarks.notes()]
 
     def __call__(self) -> Iterator[Batch]:
         """The rows of each file in turn, in batches that are never empty."""
-        parsed = ((file, batch_of(piece, self.link_header)) for file, piece in self.pieces())
+        parsed = ((file, self.reader.batch(task)) for file, task in self.tasks())
         return self.noted((file, len(batch), batch.remarks, batch) for file, batch in parsed)
 
-    def pieces(self) -> Iterator[tuple[int, Piece]]:
-        return ((number, piece) for number, file in enumerate(self.files) for piece in cut(file))
+    def tasks(self) -> Iterator[tuple[int, Task]]:
+        for number, file in enumerate(self.files):
+            for task in self.reader.tasks(file):
+                yield number, task
+
+    def only(self, columns: Iterable[str]) -> "Reading":
+        """A fresh reading that may leave out all other columns."""
+        if self.reader.owners:  # Flows are compared by columns that the command may not need.
+            return replace(self, remarks=Remarks())
+        reader = replace(self.reader, needed=frozenset(map(bare_name, columns)))
+        return replace(self, reader=reader, remarks=Remarks())
 
     def noted(self, results: Iterable[tuple[int, int, Sequence[Remark], T]]) -> Iterator[T]:
         """Takes each piece's file, rows, remarks and a value; gives the values that have rows."""
@@ -66,8 +105,9 @@ class Reading:
             raise InputError(
                 f"{names} {'are' if len(rows) > 1 else 'is'} empty: no rows. {why}".strip()
             )
-        for file in (file for file, count in enumerate(rows) if not count):
-            self.remarks.add(file, [Remark("empty_files", str(self.files[file]), 1)])
+        for file, count in enumerate(rows):
+            if not count and not self.remarks.has(file, "repeated_flows"):
+                self.remarks.add(file, [Remark("empty_files", str(self.files[file]), 1)])
 
 
 def read_batches(uris: Sequence[str]) -> Iterator[Batch]:
@@ -84,29 +124,44 @@ def read_whole(reading: Reading) -> Iterator[Batch]:
         yield batch
 
 
-def cut(file: Source) -> Generator[Piece, None, None]:
+def cut(
+    file: Source, is_needed: Callable[[str], bool] | None = None, block_size: int | None = None
+) -> Generator[Piece, None, None]:
     """The part of reading that must go through a file in order. It is the quick part."""
     with explained(str(file)), file.open_file() as source:
         if source.read(4) == PARQUET:
-            yield from _read_parquet(source, str(file))
+            rows = block_size // BYTES_A_ROW if block_size else MAX_ROWS
+            yield from _as_batches(read_tables(source, is_needed, rows), str(file))
         elif source.size():
             cutter = Cutter(str(file))
-            for lines in read_lines(file):
+            for lines in read_lines(file, block_size):
                 yield from cutter.pieces(lines)
 
 
-def batch_of(piece: Piece, link_header: int = ETHERNET) -> Batch:
+def batch_of(piece: Piece, link_header: int | None = None) -> Batch:
     """The rest of reading. The batch may be empty."""
     with explained(piece.origin):
         return standard(piece if isinstance(piece, Batch) else piece.batch(), link_header)
 
 
+def link_header_of(piece: Piece) -> int | None:
+    """0 for raw IP, and else Ethernet's. None if the piece has no flow to tell by."""
+    batch = batch_of(piece)
+    if not len(batch):
+        return None
+    return 0 if any(remark.kind == "raw_ip" for remark in batch.remarks) else ETHERNET
+
+
 def format_of(piece: Piece) -> Format | None:
     """Without parsing its rows, any of which may be broken."""
+    return piece.format if isinstance(piece, JsonBlock) else find_format(header_of(piece))
+
+
+def header_of(piece: Piece) -> Sequence[str]:
+    """The names of the columns. JSON records have no header."""
     if isinstance(piece, JsonBlock):
-        return piece.format
-    names = piece.layout.header if isinstance(piece, Block) else piece.table.flatten().column_names
-    return find_format(names)
+        return []
+    return piece.layout.header if isinstance(piece, Block) else piece.table.flatten().column_names
 
 
 def expected_rows(file: Location) -> float:
@@ -131,9 +186,9 @@ def explained(origin: str) -> Iterator[None]:
         raise InputError(f"Cannot read {origin}: {error}") from error
 
 
-def _read_parquet(source: pa.NativeFile, origin: str) -> Iterator[Batch]:
+def _as_batches(tables: Iterable[pa.Table], origin: str) -> Iterator[Batch]:
     before = 0
-    for rows in pq.ParquetFile(source).iter_batches(_PARQUET_ROWS):
+    for rows in tables:
         batch = Batch.of(rows, origin)
         check_width(len(batch.names), origin)
         yield replace(batch, positions=batch.positions + before)

@@ -10,6 +10,8 @@ Kind = Literal[
     "cut_lines",
     "other_records",
     "empty_files",
+    "repeated_flows",
+    "raw_ip",
     "no_link_header",
     "estimated_packets",
     "joined_lines",  # Has no note: only a private run asks for it.
@@ -18,6 +20,11 @@ _NOTES: dict[Kind, str] = {
     "cut_lines": "Left out {count} line{s} that {was} cut off: {places}.",
     "other_records": "Passed over {count} record{s} of other kinds than flows in {files}.",
     "empty_files": "There are no flows in {files}.",
+    "repeated_flows": "Skipped {count} flow{s} in {files} that {was} read from another file.",
+    "raw_ip": (
+        "The packets in {files} are too small to have had link headers, so they are read as raw "
+        "IP, as with --link-header 0."
+    ),
     "no_link_header": (
         "{count} flow{s} in {files} {is} too small to have had the link header that is taken off "
         "the packets of others, whose byte counts may thus be too low. For a capture of raw IP, as "
@@ -49,6 +56,9 @@ class Remarks:
 
     def first(self, kind: Kind) -> Remark | None:
         return next((remark for _, remark in self._found if remark.kind == kind), None)
+
+    def has(self, file: int, kind: Kind) -> bool:
+        return any(number == file and remark.kind == kind for number, remark in self._found)
 
     def skipped(self) -> dict[str, int]:
         counts = self._counts()

@@ -144,13 +144,23 @@ def find_port_column(batch: Batch) -> str | None:
 
 def endpoint_columns(names: Sequence[str]) -> dict[str, list[str]]:
     """The columns that are named like each part of a flow's identity. No cell is looked at."""
-    patterns = (_SOURCE_HOST, _TARGET_HOST, _PROTOCOL, _TARGET_PORT)
+    patterns = {
+        "source": _SOURCE_HOST,
+        "destination": _TARGET_HOST,
+        "protocol": _PROTOCOL,
+        "port": _TARGET_PORT,
+        "source_port": _SOURCE_PORT,
+    }
     return {
         part: [name for name in names if pattern.fullmatch(plain_name(name))]
-        for part, pattern in zip(
-            ("source", "destination", "protocol", "port"), patterns, strict=True
-        )
+        for part, pattern in patterns.items()
     }
+
+
+def start_column_by_name(batch: Batch) -> str | None:
+    """The column that is named as a flow's start. No cell is looked at."""
+    declared = batch.format and batch.format.time and batch.find(batch.format.time)
+    return declared or next((n for n in batch.names if _START.fullmatch(plain_name(n))), None)
 
 
 def may_be_class(name: str) -> bool:
@@ -186,8 +196,6 @@ def reason_to_drop(batches: Sequence[Batch], name: str) -> str | None:
 def reason_by_name(batch: Batch, name: str) -> str | None:
     """Like ``reason_to_drop``, from a column's name and stored type alone."""
     plain, stored = plain_name(name), batch.table.schema.field(name).type
-    if CONTEXT.fullmatch(plain):
-        return "drawn from other flows"
     if batch.format and batch.format.is_sensor:
         return settled_reason(batch, name)
     if pa.types.is_nested(stored) or "binary" in str(stored):

@@ -3,13 +3,14 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
-from distsec.errors import InputError, listing
+from distsec.errors import InputError, WholeFileError, listing
 from distsec.tables.batch import Batch, name_key
+from distsec.tables.formats.cic import METERS, Meter, meter_of
 from distsec.tables.hashed import mixed_cells, word_code
 from distsec.tables.roles import CONTEXT
 from distsec.tables.values import LARGEST, describe_stray, numbers, try_numbers, words
@@ -84,6 +85,13 @@ class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     columns: list[Column]
+    meter: Meter | None = None
+    """Which of two tools measured the training flows, where both use the same column names."""
+
+    @model_serializer(mode="wrap")
+    def _without_unset_meter(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A model's version is a hash of its manifest, which in format 1 has no such key."""
+        return {key: value for key, value in dump(self).items() if value is not None}
 
     @property
     def names(self) -> list[str]:
@@ -114,6 +122,13 @@ class Schema(BaseModel):
                 f"{batch.origin}{kind} lacks the feature column{'s' * (len(missing) > 1)} "
                 f"{listing(missing, 50)}. {mend}"
             )
+        # Format 1 does not record the tool, but only the Java one spells this name so.
+        learned = self.meter or ("java" if "Flow Duration" in self.names else None)
+        if learned and (found := meter_of(batch)) not in (None, learned):
+            raise WholeFileError(
+                f"{batch.origin} is from {METERS[found]}. The model's flows are from "
+                f"{METERS[learned]}. Give flows of that tool, or tune a model on such files."
+            )
 
     def encode_all(self, batches: Sequence[Batch]) -> np.ndarray:
         return np.concatenate([self.encode(batch) for batch in batches])
@@ -122,7 +137,8 @@ class Schema(BaseModel):
         return np.array([c.gaps_in(codes) for c, codes in zip(self.columns, matrix.T, strict=True)])
 
     def fitted_to(self, matrix: np.ndarray) -> "Schema":
-        return Schema(columns=[c.fitted_to(x) for c, x in zip(self.columns, matrix.T, strict=True)])
+        columns = [c.fitted_to(x) for c, x in zip(self.columns, matrix.T, strict=True)]
+        return Schema(columns=columns, meter=self.meter)
 
 
 def infer_column(batches: Sequence[Batch], name: str, *, categorical: bool = False) -> Column:

@@ -5,18 +5,24 @@ column names go into a model as they are.
 """
 
 import codecs
+from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from distsec.errors import InputError, listing
-from distsec.tables.batch import Batch
+from distsec.tables.batch import Batch, take_rows
+from distsec.tables.flow_keys import flow_keys, flow_times
 from distsec.tables.formats import FEATURES
 from distsec.tables.labels import class_key
 from distsec.tables.remarks import Remarks
 from distsec.tables.roles import looks_like_value
 
+_TELLING_ROWS = 100
+_MOST = 0.9
 _TWO_BYTES = "[\x80-\U0010ffff]{2}"  # What a character of UTF-8 turns into in Windows-1252.
 
 
@@ -50,9 +56,50 @@ def require_separate_rows(batches: Sequence[Batch], remarks: Remarks) -> None:
     # The first rows name the columns. Those of another file or header would, were they absent.
     if empty := remarks.first("empty_files"):
         raise InputError(f"A private run takes no file without flows. Leave out {empty.origin}.")
+    if raw := remarks.first("raw_ip"):
+        raise InputError(
+            f"The packets in {raw.origin} are too small to have had link headers, and a private "
+            "run may not judge that by the rows. For raw IP pass --link-header 0, or else 14."
+        )
     sensors = [batch for batch in batches if batch.format and batch.format.is_sensor]
     if len({frozenset(FEATURES).intersection(batch.names) for batch in sensors}) > 1:
         raise InputError(f"Some logs lack one of {listing(FEATURES)}. Leave those out.")
+    _require_flows_once(sensors)
+    _require_no_second_copy([b for b in batches if not (b.format and b.format.is_sensor)])
+
+
+def _require_flows_once(sensors: Sequence[Batch]) -> None:
+    """Logs that were joined may hold a flow twice, which would double what it costs."""
+    timed = [(batch, times) for batch in sensors if (times := flow_times(batch)) is not None]
+    if not timed:
+        return
+    keys = pd.Series(np.concatenate([flow_keys(batch, times) for batch, times in timed]))
+    if repeated := take_rows([batch for batch, _ in timed], keys.duplicated().to_numpy()):
+        first = repeated[0]
+        raise InputError(
+            f"{first.origin}, {first.unit} {first.positions[0]} repeats an earlier flow, which "
+            f"would count twice. Remove the repeats ({sum(map(len, repeated)):,} in all)."
+        )
+
+
+def _require_no_second_copy(batches: Sequence[Batch]) -> None:
+    """Some rows of a table are alike by nature. Nearly all of a file's are so only in a copy."""
+    keys = defaultdict(list)
+    for batch in batches:
+        keys[batch.origin].append(flow_keys(batch, None))
+    if not keys:
+        return
+    files = {origin: np.concatenate(parts) for origin, parts in keys.items()}
+    distinct, copies = np.unique(np.concatenate(list(files.values())), return_counts=True)
+    for origin, own in files.items():
+        own, own_copies = np.unique(own, return_counts=True)
+        is_elsewhere = copies[np.searchsorted(distinct, own)] > own_copies
+        is_doubled = own_copies == 2
+        if len(own) >= _TELLING_ROWS and max(is_elsewhere.mean(), is_doubled.mean()) >= _MOST:
+            raise InputError(
+                f"Most rows of {origin} are there twice or are in another file too, so their flows "
+                "would count twice. Give each flow once."
+            )
 
 
 def _holds_utf_8(batch: Batch) -> bool:

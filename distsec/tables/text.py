@@ -25,13 +25,13 @@ class Lines(NamedTuple):
     encoding: str
 
 
-def read_lines(source: Source) -> Generator[Lines, None, None]:
-    """At least one block. None ends inside quotes, and the first is small."""
-    origin, line, size, begun = str(source), 1, FIRST, False
+def read_lines(source: Source, block_size: int | None = None) -> Generator[Lines, None, None]:
+    """At least one block. None ends inside quotes, and by default the first is small."""
+    origin, line, size, begun = str(source), 1, block_size or FIRST, False
     with _opened(source) as stream:
         while (block := _next_block(stream, size)) or not begun:
             yield decoded(block, line, origin, stream.encoding)
-            line, size, begun = line + block.count("\n"), LATER, True
+            line, size, begun = line + block.count("\n"), block_size or LATER, True
 
 
 def decoded(block: str, line: int, origin: str, read_as: str = BYTES) -> Lines:

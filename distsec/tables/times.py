@@ -2,16 +2,16 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from distsec.errors import InputError
+from distsec.errors import InputError, WholeFileError
 from distsec.tables.batch import Batch, find_name, is_text, name_key
 from distsec.tables.values import Words, try_numbers, words
 
@@ -26,6 +26,11 @@ _MONTH_NAME = re.compile(
 )
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _WITHOUT = "`assess --window 1000` and `tune --split rows` do without times."
+_BARE_CLOCK = re.compile(r"(^|[\sT])\d\d?:\d\d(:\d\d([.,]\d+)?)?$")
+_HOUR = 3600 * 10**6
+_WORKDAY_BEGINS = 8
+"""CIC's published captures all lie between this hour and twelve hours later."""
+_YEAR_2000 = np.datetime64("2000-01-01", "us").astype(np.int64)
 _LATEST = np.datetime64("2200-01-01", "us").astype(np.int64)
 
 
@@ -35,21 +40,34 @@ def looks_like_time(word: str) -> bool:
 
 
 class OrderUnknown(Exception):
-    """A detached reader met a date that may have the day or the month first."""
+    """A detached reader met a date or an hour that only the rest of the stream can settle."""
 
 
 class TimeReader:
     """Reads one column of a stream. Times without a zone are taken as UTC.
 
-    ``reread`` yields the whole stream again. It is called only if dates put the year last and
-    ``order`` is not given, to look for a day above 12.
+    ``reread`` yields the whole stream again. It is called only to look for a day above 12, if
+    dates put the year last and ``order`` is not given; and for an hour above 12, if a format may
+    have a 12-hour clock and ``first_hour`` is not given.
     """
 
     def __init__(
-        self, name: str, order: DateOrder | None, reread: Callable[[], Iterable[Batch]] | None
+        self,
+        name: str,
+        order: DateOrder | None,
+        reread: Callable[[], Iterable[Batch]] | None,
+        first_hour: int | None = None,
     ) -> None:
         self.name, self._order, self._reread = name, order, reread
+        self._first_hour = first_hour
         self._found: DateOrder | None = None
+        self._with_24_hours: set[str] = set()
+        """The files that have shown such a clock."""
+
+    def learned(self) -> dict[str, Any]:
+        """The options that would tell another reader what the flows have shown this one."""
+        order = {"date_order": self._found} if self._found else {}
+        return order | ({"first_hour": 0} if self._with_24_hours else {})
 
     def learn_order(self, batch: Batch) -> None:
         """Settle the order of day and month now, if a batch's first row needs it."""
@@ -59,11 +77,55 @@ class TimeReader:
 
     def detached(self) -> "TimeReader":
         """A reader with what this one has learned, and no hold on the stream."""
-        reader = TimeReader(self.name, self._order, None)
+        reader = TimeReader(self.name, self._order, None, self._first_hour)
         reader._found = self._found
         return reader
 
     def __call__(self, batch: Batch) -> np.ndarray:
+        micros = self._as_written(batch)
+        days = batch.format.twelve_hour_days if batch.format else None
+        if days is None or self._first_hour == 0 or self._names_the_half_day(batch):
+            return micros
+        hours = micros // _HOUR % 24
+        first = self._first_hour or self._find_first_hour(batch, micros, days)
+        if first is None:
+            return micros
+        meant = np.where(_shows_24_hours(micros), hours, (first + (hours - first) % 12) % 24)
+        return micros + (meant - hours) * _HOUR
+
+    def _names_the_half_day(self, batch: Batch) -> bool:
+        """Whether the times have AM or PM or a zone, or are counted from 1970."""
+        column = batch.column(self.name)
+        if pa.types.is_timestamp(column.type):
+            return column.type.tz is not None
+        return not _BARE_CLOCK.search(str(column[0].as_py()).strip())
+
+    def _find_first_hour(self, batch: Batch, micros: np.ndarray, days: Sequence[str]) -> int | None:
+        """None if the hours stand as they are written."""
+        if _shows_24_hours(micros).any():
+            self._with_24_hours.add(batch.origin)
+        hours = micros // _HOUR % 24
+        is_early = (hours < _WORKDAY_BEGINS) & (micros > _YEAR_2000)
+        if not is_early.any() or batch.origin in self._with_24_hours:
+            return None
+        dates = micros[is_early].astype("datetime64[us]").astype("datetime64[D]")
+        if np.isin(dates, np.array(days, "datetime64[D]")).all():
+            return _WORKDAY_BEGINS
+        if self._reread is None:
+            raise OrderUnknown
+        same_file = (other for other in self._reread() if other.origin == batch.origin)
+        if any(_shows_24_hours(self._as_written(other)).any() for other in same_file):
+            self._with_24_hours.add(batch.origin)
+            return None
+        row = int(is_early.argmax())
+        raise WholeFileError(
+            f"{batch.cell(row, self.name)}: {str(batch.column(self.name)[row].as_py())!r} may be "
+            "in the night or the afternoon, since CICFlowMeter before version 4 writes no AM or "
+            "PM. Pass --first-hour with the hour at which capturing began each day, such as "
+            "--first-hour 8, or --first-hour 0 to take the hours as written."
+        )
+
+    def _as_written(self, batch: Batch) -> np.ndarray:
         if not batch.find(self.name):
             raise InputError(
                 f"{batch.origin} has no time column {self.name!r}, as the first file has. Give it "
@@ -147,10 +209,15 @@ class TimeReader:
                 if int(match[1]) > 12 or int(match[3]) > 12:
                     self._found = "dmy" if int(match[1]) > 12 else "mdy"
                     return self._found
-        raise InputError(
+        raise WholeFileError(
             f"{batch.origin}, column {self.name!r}: {word!r} may have the day or the month first. "
             "Pass --date-order dmy or --date-order mdy."
         )
+
+
+def _shows_24_hours(micros: np.ndarray) -> np.ndarray:
+    hours = micros // _HOUR % 24
+    return (hours == 0) | (hours > 12)
 
 
 def _iso_micros(column: pa.Array) -> np.ndarray | None:

@@ -15,11 +15,13 @@ from distsec.storage import Location
 from distsec.tables.read import CODECS
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
-_HARMLESS = re.compile(r"[-+]?\d+(\.\d+)?|-")  # A number, or the mark of a missing value.
+_HARMLESS = re.compile(
+    r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?|-"
+)  # A number, or the mark of a missing value.
 _SUFFIX = re.compile(
     rf"(\.parquet|\.pq|\.tsv|(\.[ct]sv)?({'|'.join(map(re.escape, CODECS))}))(?=$|\?)"
 )
-_PARQUET = (".parquet", ".pq")
+PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
 class Part(NamedTuple):
@@ -46,7 +48,7 @@ def table_suffix(name: str) -> str:
 
 def render(table: pa.Table, suffix: str) -> Part:
     """The slow half of writing text, which needs no file and can be done anywhere."""
-    if suffix in _PARQUET:
+    if suffix in PARQUET_SUFFIXES:
         return Part(table.num_rows, table)
     table, texts = _inert_table(table), []
     for rows, header in ((table, False), (table.schema.empty_table(), True)):
@@ -65,7 +67,7 @@ def write_parts(parts: Iterable[Part], file: Location, *, mark: bool = False) ->
         codec = CODECS.get(file.suffix)
         sink = pa.CompressedOutputStream(raw, codec) if codec else raw
         writer = stack.enter_context(sink)
-        if file.suffix in _PARQUET:
+        if file.suffix in PARQUET_SUFFIXES:
             writer = stack.enter_context(pq.ParquetWriter(sink, first.body.schema))
         else:
             sink.write(codecs.BOM_UTF8 * mark + bytes(first.header))

@@ -3,15 +3,19 @@
 import itertools
 from typing import Any
 
-from distsec.report.pages import tune_page
+import pyarrow as pa
+
 from distsec.runs.folder import RunFolder
 from distsec.storage import Location
 from distsec.tables.synthetic import bursty_flows, training_flows
 from distsec.tables.write import write_tables
 from distsec.workflows.flows.assess import assess
-from distsec.workflows.options import DemoOptions
+from distsec.workflows.flows.output import require_replaceable, stamp
+from distsec.workflows.options import DemoOptions, TuneOptions
 from distsec.workflows.progress import Progress
-from distsec.workflows.tune.command import tune
+from distsec.workflows.tune.command import run_tune
+
+_FLOWS = "synthetic flows"
 
 
 def demo(*, progress: Progress | None = None, **options: Any) -> dict[str, Any]:
@@ -25,22 +29,27 @@ def demo(*, progress: Progress | None = None, **options: Any) -> dict[str, Any]:
     overwrite = parsed.overwrite or (ours and not folder.finished)
     folder.check(overwrite=overwrite)
 
-    training, stretch = (
-        folder.root / "synthetic-training.csv",
-        folder.root / "synthetic-stretch.csv",
-    )
-    write_tables([training_flows(8000, parsed.seed)], training)
-    write_tables([bursty_flows(12_000, parsed.seed + 1)], stretch)
-    result = tune(
-        str(training),
+    training = folder.root / "synthetic-training.csv"
+    stretch = folder.root / "synthetic-stretch.csv"
+    _write_flows(training_flows(8000, parsed.seed), training)
+    _write_flows(bursty_flows(12_000, parsed.seed + 1), stretch)
+
+    def add_assessment(result: dict[str, Any], model: str) -> None:
+        result["assessment"] = assess(model, str(stretch), window="5min")
+
+    tuning = TuneOptions.parse(
+        data=str(training),
         out=out,
         trials=parsed.trials,
         seed=parsed.seed,
         address=parsed.address,
         overwrite=overwrite,
         synthetic=True,
-        progress=progress,
     )
-    result["assessment"] = assess(out, str(stretch), window="5min")
-    folder.finish(result, tune_page(result))
-    return result
+    return run_tune(tuning, progress or Progress(), add_assessment)
+
+
+def _write_flows(flows: pa.Table, file: Location) -> None:
+    require_replaceable(file, _FLOWS, lambda rows: rows.names == flows.column_names)
+    write_tables([flows], file)
+    stamp(file, _FLOWS)

@@ -93,7 +93,8 @@ def _ascending(values: list[Any]) -> list[Any]:
 
 Uri = Annotated[str, Field(min_length=1), BeforeValidator(_path)]
 Uris = Annotated[list[Uri], BeforeValidator(_files), Field(min_length=1)]
-Names = Annotated[list[str], BeforeValidator(_one_or_many)]
+ONE_OR_MANY = BeforeValidator(_one_or_many)
+Names = Annotated[list[str], ONE_OR_MANY]
 Levels = Annotated[Cuts, BeforeValidator(lambda v: v.split(",") if isinstance(v, str) else v)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Count = Annotated[int, Field(ge=1)]

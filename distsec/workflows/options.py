@@ -10,14 +10,14 @@ from distsec.errors import InputError, OptionError
 from distsec.grey.weights import Weighting
 from distsec.situation.scale import limit_of
 from distsec.storage import Location, check_uri
-from distsec.tables.folders import flow_files
-from distsec.tables.formats import ETHERNET
-from distsec.tables.read import Reading
+from distsec.tables.folders import FlowFiles, flow_files
+from distsec.tables.read import Reader, Reading
 from distsec.tables.times import DateOrder
 from distsec.workflows.option_types import (
     ASCENDING,
     LISTED,
     LOWER,
+    ONE_OR_MANY,
     Count,
     Lateness,
     Levels,
@@ -81,24 +81,31 @@ class FlowOptions(Options):
     """Which flows to read, and how."""
 
     data: Uris
-    link_header: LinkHeader = ETHERNET
+    link_header: LinkHeader | None = None
     time: str | None = None
     date_order: DateOrder | None = None
+    first_hour: Annotated[int, Field(ge=0, le=23)] | None = None
     source: str | None = None
-    _passed_over: list[str] = []
+    _found: FlowFiles = FlowFiles([], [], {})
 
     @classmethod
     def parse(cls, **options: Any) -> Self:
         parsed = cls.validated(**options)
-        files, parsed._passed_over = flow_files(parsed.data, private=parsed.is_private)
-        return parsed.model_copy(update={"data": files})
+        found = flow_files(parsed.data, private=parsed.is_private, held_out=parsed.test_files)
+        parsed._found = found
+        return parsed.model_copy(update={"data": found.files})
 
     @property
     def is_private(self) -> bool:
         return False
 
+    @property
+    def test_files(self) -> list[str]:
+        return []
+
     def reading(self) -> Reading:
-        return Reading(list(map(Location.of_file, self.data)), self.link_header, self._passed_over)
+        reader = Reader(self.link_header, self._found.owners)
+        return Reading(list(map(Location.of_file, self.data)), reader, self._found.notes())
 
 
 class ScaleOptions(FlowOptions):
@@ -233,6 +240,8 @@ class WindowOptions(ScaleOptions):
 
 class FollowOptions(WindowOptions):
     lateness: Lateness = 600
+    state: Uri | None = None
+    rotated: Annotated[list[Uri], ONE_OR_MANY] = []
 
 
 class AssessOptions(WindowOptions):
@@ -279,6 +288,8 @@ class GradeOptions(Options):
     name: str | None = None
     drop: Names = []
     keep: Names = []
+    lower: Names = []
+    higher: Names = []
     weights: Annotated[Weighting, LOWER] | None = None
     rho: Annotated[float, Field(gt=0, le=1)] | None = None
     spread: Annotated[float, Field(ge=0, lt=1)] = 0.25

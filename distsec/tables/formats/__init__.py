@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import pyarrow as pa
 
 from distsec.errors import InputError
-from distsec.tables.batch import Batch, bare_name, name_key
+from distsec.tables.batch import Batch, bare_name, name_key, plain_name
 from distsec.tables.formats import argus, cic, kdd, suricata, unsw, zeek
 from distsec.tables.formats.declaration import Format
 from distsec.tables.formats.flow_columns import ETHERNET, FEATURES, FLOW_COLUMNS, coded
@@ -17,6 +18,8 @@ __all__ = [
     "Format",
     "find_format",
     "format_of_record",
+    "is_mapped",
+    "is_published_feature",
     "names_for_row",
     "own_names",
     "standard",
@@ -41,6 +44,29 @@ def find_format(header: Iterable[str]) -> Format | None:
     return next((f for f in _FORMATS if names.issuperset(map(bare_name, f.signature))), None)
 
 
+def is_mapped(name: str) -> bool:
+    """Whether any format is known by this column, or makes or renames a column from it."""
+    return bare_name(name) in _mapped_names()
+
+
+@cache
+def _mapped_names() -> set[str]:
+    names: set[str] = set()
+    for known in _FORMATS:
+        names |= {*known.signature, *known.renames, *known.classes}
+        names |= {known.is_flow[0]} if known.is_flow else set()
+        names |= {*known.required_keys, *known.optional_keys, *known.also_reads}
+    return set(map(bare_name, names))
+
+
+def is_published_feature(name: str) -> bool:
+    """Whether UNSW-NB15 or KDD has a feature of this name. Many of theirs are abbreviations."""
+    plain = plain_name(name)
+    return any(
+        plain in known.words or known.numbers.fullmatch(plain) for known in (unsw.UNSW, kdd.NSL_KDD)
+    )
+
+
 def format_of_record(keys: Iterable[str]) -> Format | None:
     """The sensor that writes JSON records with such keys."""
     names = set(keys)
@@ -52,7 +78,7 @@ def names_for_row(cells: Sequence[str]) -> Sequence[str] | None:
     return next((h.names for known in _FORMATS for h in known.headerless if h.fits(cells)), None)
 
 
-def standard(batch: Batch, link_header: int = ETHERNET) -> Batch:
+def standard(batch: Batch, link_header: int | None = None) -> Batch:
     """The batch's flows, under its format's standard names. The file's own names still work."""
     opened = batch
     if any(pa.types.is_struct(kind) for kind in batch.table.schema.types):
@@ -64,7 +90,11 @@ def standard(batch: Batch, link_header: int = ETHERNET) -> Batch:
         others = coded(batch, name, known.is_flow[1]) == 0
         batch = batch.remark_on("other_records", others).filter(~others)
     batch = _renamed(batch, known)
-    return known.derive(batch, link_header) if known.derive and len(batch) else batch
+    if known.derive and len(batch):
+        batch = known.derive(batch, link_header)
+    if known.check and len(batch):
+        known.check(batch)
+    return batch
 
 
 def own_names(wanted: Sequence[str], names: Sequence[str], known: Format) -> list[str]:

@@ -2,9 +2,14 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
+from typing import Literal
 
-from distsec.tables.batch import plain_name
+import numpy as np
+
+from distsec.tables.batch import Batch, plain_name
 from distsec.tables.formats.declaration import Format
+from distsec.tables.values import try_numbers
 
 _STATISTICS = ("Max", "Min", "Mean", "Std")
 _FLAGS = ("FIN", "SYN", "RST", "PSH", "ACK", "URG", "ECE")
@@ -51,11 +56,58 @@ _RENAMES = {
     for way in ("Fwd", "Bwd")
 }
 
+_CAPTURE_DAYS = (
+    *(f"2017-07-0{day}" for day in range(3, 8)),
+    *(f"2018-02-{day}" for day in (14, 15, 16, 20, 21, 22, 23, 28)),
+    *("2018-03-01", "2018-03-02"),
+)
+Meter = Literal["java", "python"]
+METERS: dict[Meter, str] = {
+    "java": "the Java CICFlowMeter, which writes microseconds and payload bytes",
+    "python": "the Python port of CICFlowMeter, which writes seconds and whole frames",
+}
+_ORDER_OF_THE_PORT = {("Source IP", "Destination IP"), ("flow_duration", "Flow Bytes/s")}
+_LONGEST_FLOW_SECONDS = 3600
+
+
+def meter_by_header(batch: Batch) -> Meter | None:
+    """Which tool wrote a file of CICFlowMeter's columns, if its header shows that."""
+    if not _is_cic(batch):
+        return None
+    if "flow_duration" not in batch.names:  # The port's names are all in lower case.
+        return "java"
+    return "python" if _ORDER_OF_THE_PORT.intersection(pairwise(batch.names)) else None
+
+
+def meter_of(batch: Batch) -> Meter | None:
+    """By the header, or else by the durations: the Java tool's are whole, and soon large."""
+    if (meter := meter_by_header(batch)) or not _is_cic(batch):
+        return meter
+    durations = np.nan_to_num(try_numbers(batch, "flow_duration")[0])
+    if durations.max() > _LONGEST_FLOW_SECONDS:
+        return "java"
+    return "python" if (durations % 1).any() else None
+
+
+def _is_cic(batch: Batch) -> bool:
+    is_ours = batch.format in (CIC_2017, CIC_2018, CIC_4, CIC_PYTHON)
+    return is_ours and batch.find("flow_duration") is not None
+
+
+def _settle_clock(batch: Batch, link_header: int | None) -> Batch:
+    """The Python port has a 24-hour clock."""
+    if batch.format and meter_by_header(batch) == "python":
+        return replace(batch, format=CIC_PYTHON)
+    return batch
+
+
 CIC_2017 = Format(
     "CIC-IDS2017",
     frozenset({"flow_duration", "total_fwd_packets", "init_win_bytes_forward"}),
     time="timestamp",
     date_order="dmy",
+    twelve_hour_days=_CAPTURE_DAYS,
+    derive=_settle_clock,
     no_features={"fwd_header_length_1": "repeated column"},
     sometimes=frozenset({"protocol"}),
     classes={
@@ -92,5 +144,7 @@ CIC_4 = replace(
     CIC_2018,
     name="CICFlowMeter 4",
     signature=frozenset({"flow_duration", "total_fwd_packet", "fwd_init_win_bytes"}),
+    twelve_hour_days=None,
     classes={"label": ()},
 )
+CIC_PYTHON = replace(CIC_2018, name="CICFlowMeter's Python port", twelve_hour_days=None)

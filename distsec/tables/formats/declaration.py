@@ -37,8 +37,14 @@ class Format:
     """A table with all of these columns has this format."""
     headerless: Sequence[Headerless] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
-    derive: Callable[[Batch, int], Batch] | None = None
-    """Adds columns after the renaming. Takes the bytes of a link header."""
+    derive: Callable[[Batch, int | None], Batch] | None = None
+    """Adds columns after the renaming. Takes the bytes of a link header, if they are given."""
+    also_reads: Sequence[str] = ()
+    """Columns that ``derive`` and ``check`` use, beside those named elsewhere here."""
+    counts_frames: bool = False
+    """Whether its bytes include link headers."""
+    check: Callable[[Batch], None] | None = None
+    """Refuses rows that, taken together, show that the file would be misread."""
     is_flow: tuple[str, Callable[[str], bool]] | None = None
     """Where other records stand among the flows: a column, and a test of its cell."""
 
@@ -49,6 +55,8 @@ class Format:
 
     time: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    twelve_hour_days: Sequence[str] | None = None
+    """Set if its clock may have 12 hours and no AM or PM: the days of its published captures."""
     is_sensor: bool = False
     """Then its features are the flow columns, and it is split by time."""
     no_features: Mapping[str, str] = field(default_factory=dict)

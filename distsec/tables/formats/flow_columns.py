@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from distsec.tables.batch import Batch, find_bare, is_text, word_key
 from distsec.tables.formats.declaration import Format, Made
+from distsec.tables.remarks import Remark
 from distsec.tables.values import MISSING, numbers, words
 
 FEATURES = (
@@ -30,6 +31,8 @@ _SPELLINGS = {
     "": _UNSET,
 }
 _SMALLEST_PACKET = np.array([40, 28, 28, 20, 0])
+_FEWEST_RAW_FLOWS = 5
+_RAW_SHARE = 0.01
 _CTU_13 = re.compile(r"flow=(?:from-)?(botnet|normal)?.*", re.IGNORECASE)
 
 
@@ -122,24 +125,39 @@ def state_from_flags(sent: np.ndarray, received: np.ndarray) -> np.ndarray:
 
 
 def without_link_headers(
-    batch: Batch, frames: Sequence[Made], packets: Sequence[np.ndarray], link_header: int
+    batch: Batch, frames: Sequence[Made], packets: Sequence[np.ndarray], link_header: int | None
 ) -> Batch:
     """Add the IP bytes of each direction, given its bytes on the wire.
 
-    A flow that is too small to have had link headers keeps all of its bytes.
+    A flow that is too small to have had link headers keeps all of its bytes. If no header is
+    given and such flows are common, the link had none.
     """
-    smallest = _SMALLEST_PACKET[_protocol(batch)] + link_header
+    header = ETHERNET if link_header is None else link_header
+    smallest = _SMALLEST_PACKET[_protocol(batch)] + header
     sides = list(zip(("src_ip_bytes", "dst_ip_bytes"), frames, packets, strict=True))
     impossible = np.any([wire.cells < smallest * count for _, wire, count in sides], axis=0)
-    each = np.where(impossible, 0, link_header)
+    if link_header is None and is_raw_ip(impossible.sum(), len(batch)):
+        header = 0
+        batch = batch.remarked(Remark("raw_ip", batch.origin, 1))
+    each = np.where(impossible, 0, header)
     made = {name: Made(wire.cells - each * count, wire.sources) for name, wire, count in sides}
     batch = with_columns(batch, made)
-    return batch.remark_on("no_link_header", impossible) if link_header else batch
+    return batch.remark_on("no_link_header", impossible) if header else batch
+
+
+def is_raw_ip(too_small: int, flows: int) -> bool:
+    """Whether so many flows that are too small for a link header show that there was none."""
+    return too_small >= max(_FEWEST_RAW_FLOWS, _RAW_SHARE * flows)
 
 
 def protocol_name(word: str) -> str:
     """One of tcp, udp, icmp and other; empty for an empty cell."""
     return _PROTOCOLS[_SPELLINGS.get(word_key(word), _OTHER)]
+
+
+def has_protocol(batch: Batch, name: str) -> np.ndarray:
+    """Which rows are of tcp, udp, icmp or other."""
+    return _protocol(batch) == _PROTOCOLS.index(name)
 
 
 def _protocol(batch: Batch) -> np.ndarray:

@@ -21,7 +21,7 @@ _ADDRESS = r"\d+\.\d+\.\d+\.\d+"
 _BLANK_FOR_ZERO = ("ct_flw_http_mthd", "is_ftp_login", "ct_ftp_cmd")
 
 
-def _derive(batch: Batch, link_header: int) -> Batch:
+def _derive(batch: Batch, link_header: int | None) -> Batch:
     made = {name: zero_if_unset(batch, name) for name in map(batch.find, _BLANK_FOR_ZERO) if name}
     sources = ["spkts", "dpkts", "dur"]
     if all(map(batch.find, sources)) and not batch.find("rate"):
@@ -64,6 +64,7 @@ UNSW_RAW = replace(
         "dintpkt": "dinpkt",
     },
     derive=_derive,
+    also_reads=("spkts", "dpkts", "dur", "rate"),
     time="stime",
     no_features={"dsport": "not in the official files"},
 )

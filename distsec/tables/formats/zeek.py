@@ -28,7 +28,7 @@ _COUNTS = {
 }
 
 
-def _derive(batch: Batch, link_header: int) -> Batch:
+def _derive(batch: Batch, link_header: int | None) -> Batch:
     name = flow.named(batch, "conn_state")
     state = Made(flow.coded(batch, name, lambda word: _STATES.get(word, flow.UNKNOWN)), [name])
     # A connection of one packet has no duration.

@@ -47,7 +47,7 @@ def assess(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any)
         # Hashing what a cluster has read would take this one process longer than the run.
         inputs = [{"file": uri} for uri in parsed.data] if "nodes" in result else None
         folder.begin(parsed.model_dump(), inputs or fingerprints(parsed.data), fresh=True)
-        write_tables([_flat(result["windows"])], folder.root / "windows.csv")
+        write_tables([_flat(result["windows"])], folder.draft / "windows.csv")
         folder.finish(result, assess_page(result))
     return result
 

@@ -65,7 +65,7 @@ def clock(
         raise InputError(
             f"{needed_by} needs a time column, and {batch.origin} shows none. Name it with --time."
         )
-    return TimeReader(name, options.date_order, reread)
+    return TimeReader(name, options.date_order, reread, options.first_hour)
 
 
 def unknown_class_notes(unknown: Sequence[str]) -> list[str]:

@@ -4,24 +4,32 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from distsec.errors import InputError, listing
 from distsec.situation.windows import Window
+from distsec.storage import Location
 from distsec.tables.batch import Batch
-from distsec.tables.contents import is_readable
+from distsec.tables.column_types import faithful_types, with_types
 from distsec.tables.context import Context
-from distsec.tables.read import Read
-from distsec.tables.roles import CONTEXT, find_peer_column, find_port_column
+from distsec.tables.flow_keys import flow_keys
+from distsec.tables.read import Read, Reading, read_batches
+from distsec.tables.roles import (
+    CONTEXT,
+    find_peer_column,
+    find_port_column,
+    find_source_column,
+    find_time_column,
+    may_be_class,
+)
 from distsec.tables.schema import Schema
-from distsec.tables.values import numbers, try_numbers, words
-from distsec.tables.write import write_tables
+from distsec.tables.write import PARQUET_SUFFIXES, write_tables
 from distsec.workflows.flows.choices import clock, source_column
-from distsec.workflows.flows.output import output_file
+from distsec.workflows.flows.output import keeps_stamps, output_file, require_replaceable, stamp
 from distsec.workflows.options import ContextOptions, FlowOptions, PathLike
 
 Apart = Callable[[Batch], np.ndarray]
 """Numbers each flow's capture. An address is another host in each."""
+_WRITTEN = "context features"
 _STATES = ("flow_state", "conn_state", "state")
 
 
@@ -31,17 +39,30 @@ def context(data: PathLike | Sequence[PathLike], **options: Any) -> dict[str, An
     Takes the options of ``distsec context``, and returns what it prints with ``--json``.
     """
     parsed = ContextOptions.parse(data=data, **options)
-    file = output_file(parsed, "context features", lambda names: any(map(CONTEXT.fullmatch, names)))
+    file = output_file(parsed)
     reading = parsed.reading()
     stage = find_context(parsed.span, parsed, next(reading()), reading)
     read = with_context(stage, reading)
-    is_number: dict[str, bool] = {}
-    for batch in read():
-        for name in batch.names:
-            if is_readable(column := batch.column(name)):
-                plain = not pa.types.is_temporal(column.type) and is_number.get(name, True)
-                is_number[name] = plain and not try_numbers(batch, name)[1].any()
-    rows = write_tables((_typed(batch, is_number) for batch in read()), file)
+    types = faithful_types(read())
+
+    def is_earlier_output(rows: Batch) -> bool:
+        others = [name for name in rows.names if not CONTEXT.fullmatch(name)]
+        if others == rows.names or not set(others) <= set(types):
+            return False
+        if not keeps_stamps(file):
+            return True
+        # An editor's saving removes the stamp, and people label flows in this file.
+        new = (
+            Batch.of(with_types(batch, {name: types[name] for name in others})) for batch in read()
+        )
+        old, again = (
+            [flow_keys(b, None) for b in each] for each in (read_batches([str(file)]), new)
+        )
+        return bool(np.isin(np.concatenate(old), np.concatenate(again)).all())
+
+    require_replaceable(file, _WRITTEN, is_earlier_output)
+    rows = write_tables((with_types(batch, types) for batch in read()), file)
+    stamp(file, _WRITTEN)
     return {
         "rows": rows,
         "out": str(file),
@@ -74,6 +95,21 @@ def missing_span(inputs: Schema, first: Batch) -> str | None:
     return spans.pop() if len(spans) == 1 else None
 
 
+def scoring_reading(inputs: Schema, options: FlowOptions, also: Sequence[str] = ()) -> Reading:
+    """The flows of ``options``. Of Parquet, only the columns that scoring may use are read."""
+    reading = options.reading()
+    if not any(Location.of(uri).suffix in PARQUET_SUFFIXES for uri in options.data):
+        return reading
+    first = next(reading())
+    named = [getattr(options, name, None) for name in ("time", "source", "by", "label")]
+    found = [find_time_column(first), find_source_column(first), "date", *_STATES]
+    found += [find_peer_column(first), find_port_column(first), *filter(may_be_class, first.names)]
+    used = [*inputs.names, *also, *filter(None, named + found)]
+    if not all(first.find(name) for name in (*inputs.names, *filter(None, named))):
+        used += first.names  # A message will list them, or context features are made from them.
+    return reading.only([*used, *(own for name in used for own in first.sources(name))])
+
+
 def for_model(inputs: Schema, options: FlowOptions, read: Read, apart: Apart | None = None) -> Read:
     """``read`` itself, unless the model needs context features that the files lack."""
     first = next(read())
@@ -98,16 +134,3 @@ def with_context(stage: Context, read: Read, apart: Apart | None = None) -> Read
             raise InputError(f"{listing(origins)} changed while it was read. Give a copy of it.")
 
     return read_again
-
-
-def _typed(batch: Batch, is_number: dict[str, bool]) -> pa.Table:
-    """The same columns and types for every batch, whatever its file had."""
-    columns = {}
-    for name, numeric in is_number.items():
-        if name not in batch.names or not is_readable(batch.column(name)):
-            columns[name] = pa.nulls(len(batch), pa.float64() if numeric else pa.string())
-        elif numeric:
-            columns[name] = pa.array(numbers(batch, name), from_pandas=True)
-        else:
-            columns[name] = words(batch, name, {"", "-"}).array()
-    return pa.table(columns)

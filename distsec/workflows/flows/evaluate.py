@@ -10,7 +10,7 @@ from distsec.models.metrics import confusion, summary
 from distsec.tables.labels import find_benign, read_classes
 from distsec.tables.read import Read
 from distsec.workflows.flows.choices import class_column, unknown_class_notes, unlabelled_note
-from distsec.workflows.flows.context import for_model
+from distsec.workflows.flows.context import for_model, scoring_reading
 from distsec.workflows.flows.scoring import Scoring
 from distsec.workflows.flows.situation_model import SituationModel
 from distsec.workflows.load import load
@@ -28,7 +28,7 @@ def evaluate(
     loaded = load(parsed.model, "situation")
     benign = find_benign(loaded.classes, parsed.benign) if parsed.benign else loaded.scale.benign
     scoring = Scoring(loaded)
-    reading = parsed.reading()
+    reading = scoring_reading(loaded.manifest.inputs, parsed, [loaded.manifest.label])
     classes, matrix = _compare(
         loaded, scoring, parsed, for_model(loaded.manifest.inputs, parsed, reading)
     )

@@ -1,35 +1,91 @@
-"""The one file that a command writes, which may replace only its own earlier output."""
+"""The one file that a command writes, which may replace only its own, unchanged output."""
 
+import errno
+import os
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+
+import pyarrow.parquet as pq
 
 from distsec.errors import InputError
 from distsec.storage import Location
-from distsec.tables.read import read_batches
+from distsec.tables.batch import Batch
+from distsec.tables.read import PARQUET, explained, read_batches
 from distsec.workflows.options import ContextOptions, PredictOptions
 
 _NOT_WRITTEN = (".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".html", ".arrow", ".feather")
-IsOutput = Callable[[list[str]], bool]
-"""Judges a file by its column names."""
+_STAMP = "user.distsec.written"
+IsOutput = Callable[[Batch], bool]
+"""Judges by its first rows whether a file holds only what the command would write."""
 
 
-def output_file(options: PredictOptions | ContextOptions, what: str, is_ours: IsOutput) -> Location:
+def output_file(options: PredictOptions | ContextOptions) -> Location:
+    """The file that ``--out`` names, which must be none of the inputs."""
     file = Location.of(options.out)
-    if any(Location.of(uri).path == file.path for uri in options.data):
+    if any(Location.of(uri).identity() == file.identity() for uri in options.data):
         raise InputError(f"--out {file} is also an input. Name another file.")
-    require_replaceable(file, what, is_ours)
     return file
 
 
-def require_replaceable(file: Location, what: str, is_ours: IsOutput) -> None:
+def require_replaceable(file: Location, what: str, is_output: IsOutput) -> None:
+    """Refuse a file that is in the way, unless it is earlier output of the kind ``what``.
+
+    Where the file system keeps extended attributes, a stamp shows whether the file was changed.
+    Without a stamp, it must have no other columns, and must not have been saved by another program.
+    """
     if file.is_folder():
         raise InputError(f"--out {file} is a folder. Name a .csv or .parquet file.")
     if not file.exists() or not file.size():
         if file.shown == "-" or file.suffix in _NOT_WRITTEN:
             raise InputError(f"--out {file} cannot be written. Name a .csv, .tsv or .parquet file.")
         return
-    try:
-        if is_ours(next(read_batches([str(file)])).names):
+    found = _read_stamp(file)
+    if found == _stamp_of(file, what):
+        return
+    with suppress(InputError):
+        if found is None and is_output(next(read_batches([str(file)]))) and not _is_resaved(file):
             return
-    except InputError:
-        pass
-    raise InputError(f"--out {file} exists and holds no {what}. Name another file.")
+    raise InputError(
+        f"--out {file} exists and holds no {what} as distsec wrote them. Name another file, or "
+        "remove that one."
+    )
+
+
+def stamp(file: Location, what: str) -> None:
+    """Note on a file that was just written what it holds, so that a later change shows."""
+    if sys.platform == "linux" and file.is_local:
+        with suppress(OSError):
+            os.setxattr(file.path, _STAMP, _stamp_of(file, what))
+
+
+def keeps_stamps(file: Location) -> bool:
+    """Whether a file that distsec wrote here would have a stamp."""
+    if sys.platform != "linux" or not file.is_local:
+        return False
+    try:
+        os.getxattr(file.path, _STAMP)
+    except OSError as error:
+        return error.errno == errno.ENODATA
+    return True
+
+
+def _stamp_of(file: Location, what: str) -> bytes:
+    return f"{what}, {file.size()} bytes, {file.changed_ns()}".encode()
+
+
+def _read_stamp(file: Location) -> bytes | None:
+    if sys.platform == "linux" and file.is_local:
+        with suppress(OSError):
+            return os.getxattr(file.path, _STAMP)
+    return None
+
+
+def _is_resaved(file: Location) -> bool:
+    """distsec quotes column names and stores no table metadata. pandas and Excel do neither."""
+    with explained(str(file)):
+        with file.open_file() as raw:
+            if raw.read(4) == PARQUET:
+                return bool(pq.read_schema(raw).metadata)
+        with file.open_stream() as text:
+            return text.read(1) != b'"'

@@ -10,14 +10,17 @@ from distsec.errors import InputError, listing
 from distsec.storage import Location
 from distsec.tables.batch import Batch
 from distsec.tables.labels import find_benign
+from distsec.tables.values import numbers
 from distsec.tables.write import Part, render, table_suffix, write_parts
 from distsec.workflows.flows.explain import COLUMNS, Baseline, explanation
-from distsec.workflows.flows.output import output_file, require_replaceable
+from distsec.workflows.flows.output import output_file, require_replaceable, stamp
 from distsec.workflows.flows.scoring import Oddities, Scoring, oddities
 from distsec.workflows.flows.situation_model import SituationModel
 from distsec.workflows.flows.sweep import Sweep, sweep_of
 from distsec.workflows.load import load
 from distsec.workflows.options import PathLike, PredictOptions
+
+PREDICTIONS = "predictions"
 
 
 def predict(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any) -> dict[str, Any]:
@@ -27,7 +30,8 @@ def predict(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any
     """
     parsed = PredictOptions.parse(model=model, data=data, **options)
     loaded = load(parsed.model, "situation")
-    file = output_file(parsed, "predictions", _are_predictions)
+    file = output_file(parsed)
+    require_predictions(file)
     benign = _benign_index(loaded, parsed) if parsed.explain else None
     scoring, counts = Scoring(loaded), np.zeros(len(loaded.classes), dtype=np.int64)
 
@@ -42,6 +46,7 @@ def predict(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any
 
     with sweep_of(loaded, parsed.model, parsed, parsed.address) as sweep:
         rows = write_parts(parts(sweep), file)
+    stamp(file, PREDICTIONS)
     return {
         "rows": rows,
         "out": str(file),
@@ -54,12 +59,16 @@ def predict(model: PathLike, data: PathLike | Sequence[PathLike], **options: Any
 
 
 def require_predictions(file: Location) -> None:
-    """Or else an empty place."""
-    require_replaceable(file, "predictions", _are_predictions)
+    """Refuse a file that is in the way of predictions."""
+    require_replaceable(file, PREDICTIONS, _are_predictions)
 
 
-def _are_predictions(names: list[str]) -> bool:
-    return names[0] == "prediction" and all(n.startswith("p_") or n in COLUMNS for n in names[1:])
+def _are_predictions(rows: Batch) -> bool:
+    """A user's own column may begin with p_ too, but then the probabilities do not sum to 1."""
+    others = [name for name in rows.names[1:] if name not in COLUMNS]
+    if rows.names[0] != "prediction" or not all(name.startswith("p_") for name in others):
+        return False
+    return bool(np.allclose(sum(numbers(rows, name) for name in others), 1))
 
 
 def _benign_index(model: SituationModel, options: PredictOptions) -> int:

@@ -17,7 +17,7 @@ from distsec.situation.familiar import Familiar, fit_familiar
 from distsec.situation.scale import Scale
 from distsec.storage import Location
 from distsec.tables.batch import Batch
-from distsec.tables.formats import ETHERNET, standard
+from distsec.tables.formats import standard
 from distsec.tables.schema import Schema
 
 
@@ -49,7 +49,7 @@ class SituationModel:
     def classes(self) -> list[str]:
         return self.manifest.classes
 
-    def predict(self, rows: object, link_header: int = ETHERNET) -> pa.Table:
+    def predict(self, rows: object, link_header: int | None = None) -> pa.Table:
         """``prediction`` and each ``p_<class>`` for a DataFrame, Arrow table or dict of columns."""
         return self.tabulate(self.score(standard(Batch.of(rows), link_header)))
 

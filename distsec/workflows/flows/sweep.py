@@ -24,9 +24,9 @@ from distsec.errors import InputError
 from distsec.models.folder import read_model
 from distsec.storage import Location, is_uri
 from distsec.tables.batch import Batch
-from distsec.tables.read import Piece, Read, Reading, batch_of, cut
+from distsec.tables.read import Read, Reader, Reading, Task
 from distsec.tables.remarks import Remark
-from distsec.workflows.flows.context import for_model
+from distsec.workflows.flows.context import for_model, scoring_reading
 from distsec.workflows.flows.situation_model import SituationModel
 from distsec.workflows.load import assemble
 from distsec.workflows.options import FlowOptions
@@ -70,12 +70,12 @@ class ThreadedSweep(Sweep):
     """Parsing and scoring both release the interpreter."""
 
     def results(self, work: Work[T], begun: Iterator[Batch] | None = None) -> Iterator[T]:
-        def done(numbered: tuple[int, Piece]) -> tuple[int, int, Sequence[Remark], Any]:
-            return numbered[0], *_work_on(partial(work, self.model), link_header, numbered[1])
+        def done(numbered: tuple[int, Task]) -> tuple[int, int, Sequence[Remark], Any]:
+            file, task = numbered
+            return file, *_work_on(partial(work, self.model), self.reading.reader, task)
 
-        link_header = self.reading.link_header
         with threadpool_limits(1, "blas"):
-            yield from self.reading.noted(_in_threads(done, self.reading.pieces()))
+            yield from self.reading.noted(_in_threads(done, self.reading.tasks()))
 
 
 @dataclass(frozen=True)
@@ -115,18 +115,20 @@ class ClusterSweep(Sweep):
         if manifest != self.model.manifest:
             raise InputError(f"The model in {self.folder} changed while it was read. Try again.")
 
-        link_header = self.reading.link_header
+        reader = self.reading.reader
 
-        def make_worker() -> Callable[[Piece], Any]:
+        def make_worker() -> Callable[[Task], Any]:
             model = assemble(manifest, files, "the cluster")
             model.classifier.score(np.zeros((_WARM_UP_ROWS, len(manifest.inputs.columns))))
             threadpool_limits(1)
-            return partial(_work_on, partial(work, model), link_header)
+            return partial(_work_on, partial(work, model), reader)
 
         sources = [uri if is_uri(uri) else Location.of(uri) for uri in self.data]
         cutters = 1 + workers // _WORKERS_A_CUTTER
         cut_on = () if self.is_shared else [this_id()]
-        return Spread(sources, _cut, make_worker, workers, workers, cutters, cut_on)
+        return Spread(
+            sources, partial(_cut, reader), make_worker, workers, workers, cutters, cut_on
+        )
 
     def _pieces(self, work: Work[Any]) -> "Generator[Done, None, None]":
         useful = max(math.ceil(self.size / _BYTES_A_WORKER), len(self.data))
@@ -139,7 +141,8 @@ def sweep_of(
     model: SituationModel, folder: str, options: FlowOptions, address: str | None
 ) -> Iterator[Sweep]:
     """Spread over ``address`` or, if the files are large, over a cluster that is at hand."""
-    reading, data = options.reading(), options.data
+    reading = scoring_reading(model.manifest.inputs, options)
+    data = options.data
     read = for_model(model.manifest.inputs, options, reading)
     if read is not reading:  # Context features, which only this process has.
         yield Sweep(model, read, reading)
@@ -174,15 +177,15 @@ def _in_threads(work: Callable[[Any], T], items: Iterator[Any]) -> Iterator[T]:
                 yield waiting.popleft().result()
 
 
-def _cut(file: Location | str) -> Iterator[Piece]:
+def _cut(reader: Reader, file: Location | str) -> Iterator[Task]:
     """A URI is opened where it is read, with that node's own credentials."""
-    yield from cut(file if isinstance(file, Location) else Location.of_file(file))
+    yield from reader.tasks(file if isinstance(file, Location) else Location.of_file(file))
 
 
 def _work_on(
-    work: Callable[[Batch], T], link_header: int, piece: Piece
+    work: Callable[[Batch], T], reader: Reader, task: Task
 ) -> tuple[int, Sequence[Remark], T | None]:
-    batch = batch_of(piece, link_header)
+    batch = reader.batch(task)
     return len(batch), batch.remarks, work(batch) if len(batch) else None
 
 

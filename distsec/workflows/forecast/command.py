@@ -69,8 +69,8 @@ def _train(
         }
         result["notes"] = reading.notes() + result["notes"]
         folder.begin(options.model_dump(), inputs, fresh=True)
-        contest.model.save(folder.root / "model")
-        write_tables([backtest_table(contest, series)], folder.root / "backtest.csv")
+        contest.model.save(folder.draft / "model")
+        write_tables([backtest_table(contest, series)], folder.draft / "backtest.csv")
         return _finish(folder, result)
 
 
@@ -93,7 +93,6 @@ def _apply(
     with folder.claimed():
         resolved = options.model_dump() | dict.fromkeys(FOR_TRAINING)
         folder.begin(resolved, fingerprints(options.data), fresh=True)
-        (folder.root / "model").remove()
         return _finish(folder, result | {"timelines": timelines(series, result["history"], None)})
 
 
@@ -102,7 +101,7 @@ def _finish(folder: RunFolder, result: dict[str, Any]) -> dict[str, Any]:
     from distsec.report.pages import forecast_page
 
     result["report"] = str(folder.report)
-    write_tables([pa.Table.from_pylist(result["forecasts"])], folder.root / "forecast.csv")
-    (folder.root / "forecast.svg").write_bytes(forecast_plot(result).encode())
+    write_tables([pa.Table.from_pylist(result["forecasts"])], folder.draft / "forecast.csv")
+    (folder.draft / "forecast.svg").write_bytes(forecast_plot(result).encode())
     folder.finish(result, forecast_page(result))
     return result

@@ -97,6 +97,7 @@ def hold_contest(
             "scale": observed.scale,
             "blank_class": options.blank_class,
             "date_order": options.date_order,
+            "first_hour": options.first_hour,
             "columns": {key: name for key in NAMED_COLUMNS if (name := getattr(options, key))},
             "scorer": scorer and scorer.manifest,
         }

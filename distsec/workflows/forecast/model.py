@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from distsec.deep.classifier import Network
 
 NAMED_COLUMNS = ("time", "source", "destination", "by")
-_UNLESS_GIVEN = ("blank_class", "date_order")
+_UNLESS_GIVEN = ("blank_class", "date_order", "first_hour")
 _SCORER = "scorer-"
 _NOT_PRIVATE = "Not private: windows overlap and share flows, so no guarantee for a row holds."
 
@@ -43,6 +43,7 @@ class Settings(Stored):
     scale: Scale
     blank_class: str | None
     date_order: DateOrder | None = None
+    first_hour: int | None = None
     columns: dict[str, str]
     """Those that training was told of, by option."""
     scorer: Manifest | None
@@ -62,7 +63,7 @@ class ForecastModel:
         own, first = self.settings, next(read())
         usual = {key: name for key, name in own.columns.items() if first.find(name)}
         usual = {key: getattr(options, key) or name for key, name in usual.items()}
-        usual |= {key: getattr(options, key) or getattr(own, key) for key in _UNLESS_GIVEN}
+        usual |= {k: getattr(own, k) for k in _UNLESS_GIVEN if getattr(options, k) is None}
         options = options.model_copy(update=usual | {"window": own.window})
         if "by" in own.columns and not options.by:
             raise InputError(

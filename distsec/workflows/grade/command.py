@@ -23,7 +23,7 @@ from distsec.workflows.load import load
 from distsec.workflows.options import GradeOptions
 
 DEFAULT_RHO = 0.5
-_FROZEN = ("criteria", "votes", "drop", "weights", "rho", "target")
+_FROZEN = ("criteria", "votes", "drop", "lower", "higher", "weights", "rho", "target")
 
 
 def grade(table: object = None, **options: Any) -> dict[str, Any]:
@@ -113,7 +113,7 @@ def _write(
     page = grade_page(result)
     with folder.claimed():
         folder.begin(resolved, fingerprints(inputs), fresh=True)
-        model.save(folder.root / "model")
-        write_tables([grade_result.ranking_table(result)], folder.root / "ranking.csv", mark=True)
+        model.save(folder.draft / "model")
+        write_tables([grade_result.ranking_table(result)], folder.draft / "ranking.csv", mark=True)
         folder.finish(result, page)
     return result

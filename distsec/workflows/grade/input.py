@@ -1,9 +1,18 @@
 """The table, criteria and votes of ``distsec grade``, read and checked against one another."""
 
+import shlex
 from dataclasses import dataclass, replace
 
 from distsec.errors import InputError, listing
-from distsec.grey.criteria import Criterion, check_target, heads_criteria, parse_criteria
+from distsec.grey.criteria import (
+    Criterion,
+    Direction,
+    check_target,
+    heads_criteria,
+    parse_criteria,
+    states_directions,
+)
+from distsec.grey.directions import doubts
 from distsec.grey.table import IndicatorTable, Wanted, read_table
 from distsec.grey.votes import Vote, heads_votes, parse_votes
 from distsec.grey.weights import Weighting
@@ -36,10 +45,12 @@ def table_of(sheet: Sheet, wanted: Wanted) -> IndicatorTable:
 
 def read_input(rows: object, options: GradeOptions) -> GradeInput:
     criteria: list[Criterion] = []
+    has_directions = False
     notes: list[str] = []
     if options.criteria:
         listed = read_sheet(Location.of_file(options.criteria), Sought(heads_criteria, ragged=True))
         criteria, notes = parse_criteria(listed.batch), listed.notes
+        has_directions = states_directions(listed.batch)
     wanted = Wanted(
         [criterion.name for criterion in criteria],
         "the criteria",
@@ -48,6 +59,12 @@ def read_input(rows: object, options: GradeOptions) -> GradeInput:
         keep=options.keep,
     )
     sheet = open_table(rows, options, wanted)
+    lower = sheet.batch.named(options.lower, "--lower")
+    higher = sheet.batch.named(options.higher, "--higher")
+    if lower & higher:
+        raise InputError(f"Both --lower and --higher name {listing(sorted(lower & higher))}.")
+    if not criteria:  # A column that is given a direction is an indicator, whatever it looks like.
+        wanted = replace(wanted, keep=[*options.keep, *sorted(lower | higher)])
     votes = []
     if options.votes:
         ballots = read_sheet(Location.of_file(options.votes), Sought(heads_votes, ragged=True))
@@ -68,13 +85,52 @@ def read_input(rows: object, options: GradeOptions) -> GradeInput:
         )
     if votes and (unasked := set(table.indicators) - {vote.criterion for vote in votes}):
         notes.append(f"The experts did not vote on {listing(sorted(unasked))}, which stay.")
-    if not criteria:
-        notes.append("Larger is taken as better in every indicator; --criteria can change that.")
-        criteria = [Criterion(name=name) for name in table.indicators]
+    criteria = criteria or [Criterion(name=name) for name in table.indicators]
+    flagged: dict[str, Direction] = {
+        name: "min" if name in lower else "max" for name in lower | higher
+    }
+    criteria = _directed(criteria, has_directions, flagged, table, notes)
     for criterion, column in zip(criteria, table.values.T, strict=True):
         check_target(criterion, column.min(), column.max())
     table = replace(table, notes=table.notes + notes)
     return GradeInput(table, criteria, _weighting(options, criteria), votes)
+
+
+def _directed(
+    criteria: list[Criterion],
+    has_directions: bool,
+    flagged: dict[str, Direction],
+    table: IndicatorTable,
+    notes: list[str],
+) -> list[Criterion]:
+    """The criteria with the directions of --lower and --higher. One in doubt is refused."""
+    if idle := sorted(flagged.keys() - set(table.indicators)):
+        raise InputError(f"--lower or --higher names {listing(idle)}, which is not graded.")
+    by_column = dict(zip(table.indicators, criteria, strict=True))
+    stated = {
+        name: criterion.direction
+        for name, criterion in by_column.items()
+        if has_directions or criterion.target is not None
+    }
+    if both := [name for name, way in flagged.items() if stated.get(name, way) != way]:
+        raise InputError(
+            f"--criteria gives {listing(sorted(both))} another direction than --lower or --higher."
+        )
+    stated |= flagged
+    if unclear := doubts(table.indicators, table.values, stated):
+        named = ", ".join(f"{name!r} ({why})" for name, why in unclear.items())
+        names = shlex.quote(",".join(unclear))
+        raise InputError(
+            f"Lower may be better in {named}, and the wrong direction would rank the worst first. "
+            f"Pass --lower {names}, and --higher for any in which larger is better."
+        )
+    if len(stated) < len(criteria):
+        others = "every other indicator" if stated else "every indicator"
+        notes.append(f"Larger is taken as better in {others}; --lower can change that.")
+    return [
+        criterion.model_copy(update={"direction": stated.get(name, "max")})
+        for name, criterion in by_column.items()
+    ]
 
 
 def _weighting(options: GradeOptions, criteria: list[Criterion]) -> Weighting:

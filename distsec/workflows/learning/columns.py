@@ -2,12 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence, Set
+from functools import partial
+
+import numpy as np
 
 from distsec.errors import InputError, listing
 from distsec.tables.batch import Batch, plain_name
 from distsec.tables.formats import FEATURES
+from distsec.tables.formats.cic import METERS, Meter, meter_by_header, meter_of
+from distsec.tables.leaks import LeakFinder, leak_by_name
+from distsec.tables.roles import reason_to_drop
 from distsec.tables.schema import Schema
 from distsec.workflows.options import LearningOptions
+
+
+def reason_by_content(
+    batches: Sequence[Batch], labelled: Sequence[Batch], y: np.ndarray, classes: Sequence[str]
+) -> Callable[[str], str | None]:
+    """Says why a column is no feature, by its name or its cells. ``y`` is of ``labelled``."""
+    known = batches[0].format
+    if known and known.is_sensor:  # Its features are the flow columns.
+        return partial(reason_to_drop, batches)
+    leaks = LeakFinder(labelled, y, classes)
+    return lambda name: reason_to_drop(batches, name) or leak_by_name(name) or leaks.reason(name)
 
 
 def choose_columns(
@@ -50,6 +67,15 @@ def choose_columns(
                 f"{listing(missing, 50)} of {first.origin}. Give files of one kind, or see --drop."
             )
     return features, dropped
+
+
+def common_meter(batches: Sequence[Batch], *, private: bool = False) -> Meter | None:
+    """Which CICFlowMeter wrote the flows. A private model records only what a header shows."""
+    found = {meter: batch.origin for batch in batches if (meter := meter_of(batch))}
+    if len(found) > 1:
+        both = " and ".join(f"{origin} is from {METERS[meter]}," for meter, origin in found.items())
+        raise InputError(f"{both} so one model cannot learn from both. Give files of one tool.")
+    return meter_by_header(batches[0]) if private else next(iter(found), None)
 
 
 def _is_only_in_some(batches: Sequence[Batch], name: str) -> bool:

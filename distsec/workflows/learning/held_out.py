@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from distsec.boosting.published import OFFICIAL_ROWS
 from distsec.errors import InputError, listing
 from distsec.models.metrics import ceiling, confusion, intervals, summary
 from distsec.situation.tally import Tally
 from distsec.situation.windows import THIN, Window, assess_windows
 from distsec.tables.batch import Batch, take_rows
+from distsec.tables.formats.unsw import UNSW
 from distsec.tables.labels import read_classes
 from distsec.tables.schema import Schema
 from distsec.tables.splits import twin_groups
@@ -119,6 +121,21 @@ def small_classes(classes: Sequence[str], y: np.ndarray, groups: np.ndarray) -> 
 def small_class_notes(small: Sequence[str]) -> list[str]:
     note = f"Too small to evaluate, with under {FEWEST_TO_EVALUATE} distinct test rows"
     return [f"{note}: {listing(small, 100)}."] if small else []
+
+
+def swapped_files_notes(first: Batch, rows: int, test_rows: int | None) -> list[str]:
+    """Many mirrors of UNSW-NB15 have swapped the names of its two official files."""
+    training, test = OFFICIAL_ROWS
+    if first.format is not UNSW or rows != test:
+        return []
+    is_misnamed = "train" in first.origin.rpartition("/")[2].lower()
+    if test_rows != training and not is_misnamed:
+        return []
+    return [
+        f"UNSW-NB15's official files look swapped: {first.origin} has the {test:,} rows of the "
+        f"test file, and the training file has {training:,}. Many mirrors swap their names. "
+        "For the official split, learn from the larger and --test on the smaller."
+    ]
 
 
 def twins_note(twins: int, rows: int, origin: str) -> str:

@@ -57,7 +57,7 @@ def _result(mined: dict[str, Any], given: Given, options: MineOptions) -> dict[s
 
 
 def _spare_inputs(folder: RunFolder, given: Given) -> None:
-    own = {(folder.root / name).path for name in folder.files()}
+    own = {file.path for file in folder.files().values()}
     for file in given.files:
         if file.path in own:
             raise InputError(f"--out {folder.root} would replace {file}. Name another folder.")
@@ -74,12 +74,12 @@ def _write(
     inputs = fingerprints(list(map(str, given.files)))
     folder.begin(resolved, inputs, fresh=True, confidential=options.is_private)
     if options.exact:
-        (folder.root / "patterns.txt").write_bytes(text)
+        (folder.draft / "patterns.txt").write_bytes(text)
     else:
-        with folder.shareable.staged() as release:
-            (release / "patterns.json").write_json(mined)
-            (release / "patterns.txt").write_bytes(text)
-            (release / "patterns.html").write_bytes(mine_page(mined).encode())
+        release = folder.draft / folder.shareable.name
+        (release / "patterns.json").write_json(mined)
+        (release / "patterns.txt").write_bytes(text)
+        (release / "patterns.html").write_bytes(mine_page(mined).encode())
         result["release"] = str(folder.shareable)
     folder.finish(result, mine_page(result))
     return result

@@ -1,106 +1,197 @@
-"""Flow files as a graph for each source host."""
+"""Flow files as a graph for each host that starts connections."""
 
-import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from ipaddress import ip_network
 
 import numpy as np
+import pandas as pd
 
 from distsec.errors import InputError, OptionError, listing
+from distsec.graphs import replies
 from distsec.graphs.database import Graphs
-from distsec.graphs.hosts import Hosts
-from distsec.graphs.traffic import TRAFFIC, port_class, protocol_of
-from distsec.tables.batch import Batch, name_key
+from distsec.graphs.hosts import Hosts, service_codes
+from distsec.graphs.traffic import TRAFFIC, port_class, port_number, protocol_of
+from distsec.tables.batch import Batch
+from distsec.tables.formats.flow_columns import SYN
 from distsec.tables.read import Reading
-from distsec.tables.roles import endpoint_columns
 from distsec.tables.standalone import require_separate_lines
-from distsec.tables.values import Words, words
+from distsec.tables.times import TimeReader
+from distsec.tables.values import Words
+from distsec.workflows.mine.columns import INSTEAD, Columns, cells_of, choose_columns
 from distsec.workflows.mine.options import MineOptions
 
-_STANDARD = {"source": "src_ip", "destination": "dst_ip", "protocol": "proto", "port": "dst_port"}
-_ADDRESS = re.compile(r"ip|addr", re.IGNORECASE)
-_INSTEAD = {"protocol": "any", "port": "unknown"}
 _NO_PORT = {"", "0"}
-Columns = dict[str, str | None]
+_PROTOCOLS = ("tcp", "udp", "icmp", "other", "any")
+_STATES_WITH_SYN = ("unanswered", "rejected", "open", "closed", "reset")
 
 
 def read_hosts(reading: Reading, options: MineOptions) -> tuple[Graphs, list[str]]:
     """With notes on what was assumed or left out."""
     if options.labels:
         raise OptionError("labels", "is for graph files. Flows have a public alphabet built in.")
-    hosts, chosen = Hosts(list(map(ip_network, options.internal))), dict[str, Columns]()
-    odd = defaultdict[tuple[str, str], set[str]](set)
+    flows = _Flows(reading, options)
     for batch in reading():
         if options.is_private:
             require_separate_lines(batch, reading.remarks)
-        if batch.origin not in chosen:
-            chosen[batch.origin] = _columns(batch, options)
-        source, peer, protocol, port = (
-            _cells(batch, name) for name in chosen[batch.origin].values()
+        flows.add(batch)
+    graphs = flows.graphs()
+    if not graphs.count and flows.left_out:
+        raise InputError(
+            f"No row of {listing(reading.files)} shows that its source started the connection. If "
+            "each row is a whole connection, pass --two-way."
         )
-        hosts.add(source, peer, protocol, port)
-        odd["Protocols", "other"] |= {
-            w for w in protocol.distinct if protocol_of(w) == "other" != w
-        }
-        odd["Ports", "unknown"] |= {
-            w for w in set(port.distinct) - _NO_PORT if port_class(w) == "unknown"
-        }
-    graphs = hosts.graphs((options.question(of_flows=True).max_vertices or 0) - 1)
     if not graphs.count:
         raise InputError(f"No flow in {listing(reading.files)} has a source and a destination.")
-    notes = reading.notes()
-    for part, instead in _INSTEAD.items():
-        if lacking := [origin for origin, columns in chosen.items() if not columns[part]]:
-            notes.append(
-                f"Found no {part} column in {listing(lacking, 3)}, so it counts as `{instead}`. "
-                f"Name one with --{part}."
-            )
-    notes += [
-        f"{what} that count as `{label}`: {listing(sorted(cells))}."
-        for (what, label), cells in odd.items()
-        if cells
-    ]
-    if hosts.without_address:
-        notes.append(
-            f"Flows without a source or destination are left out: {hosts.without_address:,}."
-        )
+    notes = reading.notes() + flows.notes()
     if TRAFFIC.vertices.index("internal") not in graphs.labels:
         notes.append("No peer is internal. If your network has public addresses, pass --internal.")
     return graphs, notes
 
 
-def _columns(batch: Batch, options: MineOptions) -> Columns:
-    """By name alone, so that no host's rows decide how another's are read."""
-    chosen: Columns = {}
-    for part, names in endpoint_columns(batch.names).items():
-        if given := getattr(options, part):
-            names = [batch.resolve(given, f"--{part}")]
-        elif batch.format and batch.format.record_marks:  # In JSON, each record has its own keys.
-            names = [_STANDARD[part]] * (part in _INSTEAD or _STANDARD[part] in names)
-        elif batch.format and batch.format.is_sensor and _STANDARD[part] in names:
-            names = [_STANDARD[part]]
-        elif part not in _INSTEAD:
-            names = list(filter(_ADDRESS.search, names)) or names
-        if len(names) > 1:
+class _Flows:
+    """Gives each connection to the host that started it."""
+
+    def __init__(self, reading: Reading, options: MineOptions) -> None:
+        self._reading = reading
+        self._options = options
+        self._hosts = Hosts(list(map(ip_network, options.internal)))
+        self._columns: dict[str, Columns] = {}
+        self._clocks: dict[str, TimeReader] = {}
+        self._directions = replies.Directions()
+        self._waiting = 0
+        self._without_source_port: list[str] = []
+        self._odd = defaultdict[tuple[str, str], set[str]](set)
+        self._without_address = 0
+        self._in_doubt = 0
+        self.left_out = 0
+        """Rows that are replies, or may be."""
+
+    def add(self, batch: Batch) -> None:
+        if batch.origin not in self._columns:
+            self._columns[batch.origin] = choose_columns(batch, self._options)
+        columns = self._columns[batch.origin]
+        cells = {part: cells_of(batch, name) for part, name in columns.items() if part != "time"}
+        self._note_odd(cells["protocol"], cells["port"])
+        rows = pd.DataFrame(
+            {
+                "source": self._hosts.numbers.of(cells["source"]).astype(np.int32),
+                "peer": self._hosts.numbers.of(cells["destination"]).astype(np.int32),
+                "service": service_codes(cells["protocol"], cells["port"]),
+            }
+        )
+        has_hosts = ((rows["source"] >= 0) & (rows["peer"] >= 0)).to_numpy()
+        self._without_address += int((~has_hosts).sum())
+        protocol = _coded(cells["protocol"], lambda word: _PROTOCOLS.index(protocol_of(word)))
+        is_two_way = self._options.two_way or batch.format is not None
+        clues = self._clues(batch, cells, protocol, rows["peer"].to_numpy(), is_two_way)
+        if is_two_way or not columns["source_port"]:
+            is_started = clues.of_connections() == replies.REQUEST
+            self.left_out += int((has_hosts & ~is_started).sum())
+            self._hosts.add(rows[has_hosts & is_started])
+            if not is_two_way and batch.origin not in self._without_source_port:
+                self._without_source_port.append(batch.origin)
+            return
+        rows["protocol"] = protocol.astype(np.int8)
+        for part in ("source_port", "port"):
+            ports = _coded(cells[part], lambda word: port_number(word) or 0)
+            rows[part] = np.where(clues.is_icmp, 0, ports).astype(np.uint16)
+        rows["verdict"] = clues.of_directions().astype(np.int8)
+        rows["time"] = self._times(batch, columns["time"])
+        self._directions.add(rows[has_hosts])
+        self._waiting += int(has_hosts.sum())
+
+    def graphs(self) -> Graphs:
+        if self._waiting:
+            started, self._in_doubt = self._directions.started(sure=self._options.is_private)
+            self.left_out += self._waiting - len(started)
+            self._hosts.add(started)
+        if self._options.is_private and self._without_source_port and self._hosts.any_mutual():
             raise InputError(
-                f"{batch.origin} has several {part} columns. Pass --{part} with one of "
-                f"{listing(names)}."
+                f"{listing(self._without_source_port, 3)} has rows both ways between two hosts, "
+                "and no source port to tell a reply by. A reply would show its peer in a private "
+                "release. Name the column with --source-port or, if each row is a whole "
+                "connection, pass --two-way."
             )
-        if not names and part not in _INSTEAD:
-            raise InputError(
-                f"{batch.origin} is no gSpan text or TUDataset, and has no {part} column that "
-                f"distsec knows by name. For flows, pass --{part} with one of "
-                f"{listing(batch.own_names, 50)}."
+        return self._hosts.graphs((self._options.question(of_flows=True).max_vertices or 0) - 1)
+
+    def notes(self) -> list[str]:
+        notes = []
+        for part, instead in INSTEAD.items():
+            if lacking := [origin for origin, names in self._columns.items() if not names[part]]:
+                notes.append(
+                    f"Found no {part} column in {listing(lacking, 3)}, so it counts as "
+                    f"`{instead}`. Name one with --{part}."
+                )
+        notes += [
+            f"{what} that count as `{label}`: {listing(sorted(cells))}."
+            for (what, label), cells in self._odd.items()
+            if cells
+        ]
+        if self._without_address:
+            notes.append(
+                f"Flows without a source or destination are left out: {self._without_address:,}."
             )
-        chosen[part] = names[0] if names else None
-    return chosen
+        if count := self.left_out - self._in_doubt:
+            notes.append(f"Rows that are replies, and so part of another host's flows: {count:,}.")
+        if self._in_doubt:
+            notes.append(
+                f"Rows that do not show which side began are left out: {self._in_doubt:,}. If each "
+                "row is a whole connection, pass --two-way."
+            )
+        return notes
+
+    def _clues(
+        self,
+        batch: Batch,
+        cells: dict[str, Words],
+        protocol: np.ndarray,
+        peers: np.ndarray,
+        is_two_way: bool,
+    ) -> replies.Clues:
+        is_sensor = bool(batch.format and batch.format.is_sensor)
+        if is_sensor:
+            states = cells_of(batch, "flow_state")
+            flags = _coded(states, lambda state: SYN if state in _STATES_WITH_SYN else -1)
+        else:
+            flags = _coded(cells["tcp_flags"], replies.tcp_flags)
+        # Without a column for it, sensors put the type in the source port and routers in the other.
+        types = _coded(cells["icmp_type"], replies.icmp_type)
+        if is_sensor or not is_two_way:
+            port = cells["source_port" if is_sensor else "port"]
+            in_port = _coded(port, replies.icmp_type)
+            types = np.where(types >= 0, types, np.where(is_sensor | (in_port > 0), in_port, -1))
+        has_source_port = self._columns[batch.origin]["source_port"] is not None
+        return replies.Clues(
+            is_icmp=protocol == _PROTOCOLS.index("icmp"),
+            icmp_type=types if has_source_port or is_two_way else np.full(len(batch), -1),
+            source_rank=_coded(cells["source_port"], replies.port_rank),
+            port_rank=_coded(cells["port"], replies.port_rank),
+            tcp_flags=np.where(protocol == _PROTOCOLS.index("tcp"), flags, -1),
+            to_multicast=self._hosts.is_multicast(peers),
+            to_discovery=_coded(cells["port"], lambda word: port_class(word) == "discovery") == 1,
+        )
+
+    def _times(self, batch: Batch, name: str | None) -> np.ndarray | int:
+        """Without a time column, the order of the rows is all that tells which came first."""
+        if name is None:
+            return 0
+        if batch.origin not in self._clocks:
+
+            def same_file() -> Iterator[Batch]:
+                return (other for other in self._reading() if other.origin == batch.origin)
+
+            self._clocks[batch.origin] = TimeReader(name, self._options.date_order, same_file)
+        return self._clocks[batch.origin](batch)
+
+    def _note_odd(self, protocols: Words, ports: Words) -> None:
+        self._odd["Protocols", "other"] |= {
+            word for word in protocols.distinct if protocol_of(word) == "other" != word
+        }
+        self._odd["Ports", "unknown"] |= {
+            word for word in set(ports.distinct) - _NO_PORT if port_class(word) == "unknown"
+        }
 
 
-def _cells(batch: Batch, name: str | None) -> Words:
-    """In JSON, a stretch of records may lack a key altogether."""
-    alike = [own for own in batch.names if name and name_key(own) == name_key(name)]
-    if len(alike) > 1:
-        raise InputError(f"{batch.origin} has the columns {listing(alike)}. Rename all but one.")
-    if alike:
-        return words(batch, alike[0])
-    return Words([""], np.zeros(len(batch), np.int32))
+def _coded(cells: Words, code: Callable[[str], int]) -> np.ndarray:
+    return np.array(list(map(code, cells.distinct)), dtype=np.int64)[cells.index]

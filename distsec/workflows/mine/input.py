@@ -1,5 +1,6 @@
 """What ``mine`` is given: graph files or flows, and perhaps a public alphabet."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -16,10 +17,13 @@ from distsec.graphs.lines import blocks
 from distsec.graphs.question import MAX_KINDS
 from distsec.graphs.tudataset import find_parts, other_files, read_tudataset
 from distsec.storage import Location, expand
-from distsec.tables.folders import flow_files
-from distsec.tables.read import PARQUET, Reading, explained
+from distsec.tables.folders import FlowFiles, listed_files, without_repeats
+from distsec.tables.read import PARQUET, Reader, Reading, explained
 from distsec.workflows.mine.flows import read_hosts
 from distsec.workflows.mine.options import FOR_FLOWS, MineOptions
+
+_Database = tuple[list[Location], Callable[[], Graphs]]
+"""Its files, and a function that reads them."""
 
 
 @dataclass(frozen=True)
@@ -37,34 +41,68 @@ class Given:
 
 
 def read_given(options: MineOptions) -> Given:
-    readers: dict[str, Callable[[], Graphs]] = {}
-    graph_files, flows, passed_over = list[Location](), dict[str, Location](), []
-    for uri in expand(options.data):  # A file that is named twice counts once.
+    private = options.is_private
+    databases: list[_Database] = []
+    others: list[str] = []
+    unread: list[str] = []
+    for uri in expand(options.data):
         if parts := find_parts(Location.of(uri)):
-            readers[parts["a"].path] = partial(read_tudataset, parts, private=options.is_private)
-            graph_files += parts.values()
-            passed_over += other_files(Location.of(uri), parts)
+            databases.append(([*parts.values()], partial(read_tudataset, parts, private=private)))
+            unread += other_files(Location.of(uri), parts)
+        else:
+            others.append(uri)
+    found = listed_files(others, private=private) if others else FlowFiles([], [], {})
+    flows = []
+    for file in map(Location.of_file, found.files):
+        if _holds_gspan(file):
+            databases.append(([file], partial(read_gspan, file, private=private)))
+        else:
+            flows.append(file)
+    if not databases:
+        found = without_repeats(found, private=private)
+        files = list(map(Location.of_file, found.files))
+        # Bytes play no part, and so neither do link headers.
+        graphs, notes = read_hosts(Reading(files, Reader(0, found.owners), found.notes()), options)
+        return Given(graphs, graphs.alphabet, files, notes)
+    if tables := [file for file in flows if file.size()]:
+        first = databases[0][0][0]
+        raise InputError(f"{first} holds graphs, and {tables[0]} does not. Give one kind.")
+    databases, copies = _each_once(databases, private)
+    files = [file for own, _ in databases for file in own]
+    given = _graphs([read for _, read in databases], files, options)
+    given.notes.extend(FlowFiles([], [], found.repeated | copies).notes())
+    paths = {file.path for file in files}
+    if unread := [n for n in unread + found.passed_over if Location.of(n).path not in paths]:
+        given.notes.append(f"Passed over {listing(unread)}. Name any that hold graphs.")
+    return given
+
+
+def _each_once(databases: list[_Database], private: bool) -> tuple[list[_Database], dict[str, str]]:
+    """Also gives the copies that are left out. A private run goes by identity alone, or refuses."""
+    distinct = {frozenset(file.identity() for file in own): (own, read) for own, read in databases}
+    if len(distinct) == 1:
+        return list(distinct.values()), {}
+    kept: dict[frozenset[bytes], _Database] = {}
+    copies = {}
+    for own, read in distinct.values():
+        original = kept.setdefault(frozenset(map(_unpacked_hash, own)), (own, read))[0]
+        if original is own:
             continue
-        found = flow_files([uri], private=options.is_private)
-        passed_over += found.passed_over
-        for file in map(Location.of_file, found.files):
-            if _holds_gspan(file):
-                readers[file.path] = partial(read_gspan, file, private=options.is_private)
-                graph_files.append(file)
-            else:
-                flows[file.path] = file
-    if readers and (tables := [file for file in flows.values() if file.size()]):
-        raise InputError(f"{graph_files[0]} holds graphs, and {tables[0]} does not. Give one kind.")
-    if readers:
-        unique = {file.path: file for file in graph_files}
-        given = _graphs(list(readers.values()), list(unique.values()), options)
-        if others := [name for name in passed_over if Location.of(name).path not in unique]:
-            given.notes.append(f"Passed over {listing(others)}. Name any that hold graphs.")
-        return given
-    # Bytes play no part, and so neither do link headers.
-    reading = Reading(files := list(flows.values()), 0, passed_over)
-    graphs, notes = read_hosts(reading, options)
-    return Given(graphs, graphs.alphabet, files, notes)
+        if private:
+            raise InputError(
+                f"{own[0]} is a copy of {original[0]}, so each graph would count twice. Leave one "
+                "of them out."
+            )
+        copies[str(own[0])] = f"a copy of {original[0]}"
+    return list(kept.values()), copies
+
+
+def _unpacked_hash(file: Location) -> bytes:
+    with explained(str(file)), file.open_stream() as stream:
+        digest = hashlib.sha256()
+        while block := stream.read(1 << 22):
+            digest.update(block)
+    return digest.digest()
 
 
 def _holds_gspan(file: Location) -> bool:

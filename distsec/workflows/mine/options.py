@@ -7,10 +7,14 @@ from pydantic import Field
 from distsec.errors import InputError, OptionError
 from distsec.graphs import question as limits
 from distsec.graphs.question import Question
+from distsec.tables.times import DateOrder
 from distsec.workflows.option_types import Count, Networks, Support, Uri, Uris
 from distsec.workflows.options import Options
 
-FOR_FLOWS = ("source", "destination", "protocol", "port", "internal")
+FOR_FLOWS = (
+    *("source", "destination", "protocol", "port", "source_port"),
+    *("time", "date_order", "two_way", "internal"),
+)
 _EXACT_PATTERNS = 100_000
 _STAR_VERTICES, _PRIVATE_VERTICES = 5, 20
 
@@ -28,6 +32,10 @@ class MineOptions(Options):
     destination: str | None = None
     protocol: str | None = None
     port: str | None = None
+    source_port: str | None = None
+    time: str | None = None
+    date_order: DateOrder | None = None
+    two_way: bool = False
     internal: Networks = []
     address: str | None = None
     out: Uri | None = None

@@ -11,8 +11,8 @@ _WEAK_EPSILON = 10
 _PROTECTS = {
     "graph": "adding or removing any one graph",
     "host": (
-        "adding or removing all flows that one source host starts. It does not protect a host as "
-        "a destination"
+        "adding or removing all connections that one host starts, with their replies. It does not "
+        "protect a host as a destination"
     ),
 }
 

@@ -121,8 +121,8 @@ def _write(folder: RunFolder, result: dict[str, Any]) -> None:
     result["report"] = str(folder.report)
     if result.get("components"):
         table = pa.Table.from_pylist(result["components"])
-        write_tables([table], folder.root / "components.csv", mark=True)
+        write_tables([table], folder.draft / "components.csv", mark=True)
     for name, plot in reliability_plots.STUDIES.items():
         if name in result:
-            (folder.root / f"{name}.svg").write_bytes(plot(result[name]).encode())
+            (folder.draft / f"{name}.svg").write_bytes(plot(result[name]).encode())
     folder.finish(result, reliability_page(result))

@@ -22,6 +22,7 @@ from distsec.workflows.reproduce.options import ReproduceOptions
 from distsec.workflows.reproduce.studies import STUDIES
 from distsec.workflows.tune.prepare import prepare
 from distsec.workflows.tune.room import require_room
+from distsec.workflows.tune.search import require_same_columns
 
 _RECORDED = {"study", "data", "synthetic", "searcher", "trials", "repeats", "seed"}
 
@@ -51,6 +52,8 @@ def reproduce(
         progress.say(f"{folder.root} is finished already, and stays as it is.")
         return folder.metrics()
     prepared = prepare(parsed.tuning())
+    if resuming:
+        require_same_columns(folder, prepared.inputs.names)
     test, known = prepared.test, len(prepared.classes)
     if test.y.min() >= known:
         raise InputError("The test rows have none of the classes that the training rows have.")

@@ -34,5 +34,5 @@ class ReproduceOptions(LearningOptions):
             include=set(LearningOptions.model_fields) - {"resume", "overwrite"}
         )
         options = TuneOptions.parse(**shared | changes)
-        options._passed_over = self._passed_over
+        options._found = self._found
         return options

@@ -82,7 +82,6 @@ def study(command: str, job: Studied, options: StudyOptions, progress: Progress)
                         f"and these are {machines}. Start again with --overwrite."
                     )
                 folder.begin(recorded, inputs, fresh=not done)
-                (folder.root / "run.json").remove()
                 journal = folder.journal()
                 if not done:
                     journal.append("machines", machines)
@@ -90,6 +89,8 @@ def study(command: str, job: Studied, options: StudyOptions, progress: Progress)
                     progress.stage(f"Run {i} of {len(wanted)}: {_describe(*place[1:])}")
                     run = _measure(timed, pool, options, *place)
                     journal.append("measurement", run.model_dump(mode="json"))
+        else:
+            folder.begin(recorded, inputs, fresh=False)
         journal = folder.journal()
         heading = {
             "timed": command,

@@ -40,9 +40,9 @@ def finish_study(
     result["notes"] = _notes(result)
     for name in ("points", "projections"):
         if result[name]:
-            write_tables([pa.Table.from_pylist(result[name])], folder.root / f"{name}.csv")
+            write_tables([pa.Table.from_pylist(result[name])], folder.draft / f"{name}.csv")
     for name in PLOTS:
-        (folder.root / f"{name}.svg").write_bytes(scale_plot(result, name).encode())
+        (folder.draft / f"{name}.svg").write_bytes(scale_plot(result, name).encode())
     folder.finish(result, scale_page(result))
     return result
 

@@ -16,7 +16,7 @@ from distsec.scaling.split import Span, split_tasks
 from distsec.situation.tally import Tally
 from distsec.storage import Location
 from distsec.tables.batch import Batch
-from distsec.tables.read import Piece, cut
+from distsec.tables.read import Piece, Task, cut
 from distsec.workflows.flows.assess_batches import Placed, Placing
 from distsec.workflows.flows.scoring import Scoring
 from distsec.workflows.flows.sweep import ClusterSweep
@@ -96,7 +96,7 @@ class TimedAssess:
         return replace(spread, sources=sources, cut=partial(_cut_first, spread.cut))
 
 
-def _cut_first(cut: Callable[[Any], Iterator[Piece]], part: tuple[Any, int]) -> Iterator[Piece]:
+def _cut_first(cut: Callable[[Any], Iterator[Task]], part: tuple[Any, int]) -> Iterator[Task]:
     return islice(cut(part[0]), part[1])
 
 

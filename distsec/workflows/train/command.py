@@ -40,7 +40,7 @@ def train(
         progress.say(f"{folder.root} is finished already, and stays as it is.")
         return folder.metrics()
     progress.stage("Reading")
-    examples = read_examples(parsed)
+    examples = read_examples(parsed, as_format_1=is_resuming() and folder.began_in_format == 1)
     if examples.dropped is not None:
         model = examples.manifest
         for line in describe_columns(model.label, model.classes, model.inputs, examples.dropped):
@@ -57,18 +57,17 @@ def train(
         # Asked again, since another run may have written the folder while this one read.
         trained = take_steps(examples, parsed, folder, inputs, progress, resuming=is_resuming())
         progress.stage("Scoring the test rows")
-        save_model(trained, examples, folder.root / "model", parsed.seed)
-        result = train_result(trained, examples, parsed)
+        save_model(trained, examples, folder.draft / "model", parsed.seed)
+        result = train_result(trained, examples, parsed, folder.draft)
         result |= {"model": str(folder.root / "model"), "report": str(folder.report)}
         result["seconds"]["total"] = time.monotonic() - began
         folder.finish(result, train_page(result))
-        trained.ledger.close()
     return result
 
 
-def read_examples(options: TrainOptions) -> Examples:
+def read_examples(options: TrainOptions, *, as_format_1: bool = False) -> Examples:
     if any(Location.of(uri).suffix == ".npz" for uri in options.data):
         return image_examples(options)
     if options.pixel_max:
         raise InputError("--pixel-max is for images in an .npz file, not for flow tables.")
-    return flow_examples(options)
+    return flow_examples(options, as_format_1=as_format_1)

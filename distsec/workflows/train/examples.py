@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsec.errors import InputError, listing
-from distsec.models.folder import Manifest
+from distsec.models.folder import Manifest, Unit
 from distsec.situation.familiar import Familiar
 from distsec.situation.scale import Scale
 from distsec.tables import splits
@@ -51,6 +51,8 @@ class Examples:
     """For flows, and never in a private run."""
     pixel_max: float | None = None
     """For images."""
+    unit: Unit = "row"
+    """What a private run protects."""
 
 
 def listed_rows(

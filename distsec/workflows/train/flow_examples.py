@@ -6,40 +6,37 @@ cause a refusal or a note, but a row changes no example except its own.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from distsec.deep.grid import flow_grids
-from distsec.errors import InputError, listing
+from distsec.errors import InputError
 from distsec.models.folder import Manifest
 from distsec.situation.scale import Scale
 from distsec.tables.batch import Batch, plain_name, take_rows
 from distsec.tables.formats import Format
-from distsec.tables.hashed import is_word, require_cells_stand_alone
+from distsec.tables.hashed import require_cells_stand_alone
 from distsec.tables.labels import benign_of, declared_classes, read_classes
 from distsec.tables.roles import (
-    CONTEXT,
     class_column_by_name,
     find_class_column,
-    reason_by_name,
-    reason_to_drop,
 )
-from distsec.tables.schema import Column, Schema, infer_column
 from distsec.tables.standalone import require_separate_rows, require_true_header
 from distsec.workflows.flows.choices import chosen_scale, require_benign_beside_blanks
 from distsec.workflows.flows.context import for_model
 from distsec.workflows.flows.situation_model import portrait
 from distsec.workflows.learning.batches import staged
-from distsec.workflows.learning.columns import choose_columns
-from distsec.workflows.learning.held_out import labelled_test_rows
+from distsec.workflows.learning.columns import reason_by_content
+from distsec.workflows.learning.held_out import labelled_test_rows, swapped_files_notes
 from distsec.workflows.options import TrainOptions
 from distsec.workflows.train.examples import Examples, Part, divide, listed_rows
+from distsec.workflows.train.inputs import choose_inputs, column_notes, unit_of
 
 _VALIDATION_SHARE = 0.1
 
 
-def flow_examples(options: TrainOptions) -> Examples:
+def flow_examples(options: TrainOptions, *, as_format_1: bool = False) -> Examples:
+    """``as_format_1`` chooses the columns that a run of that format began with."""
     reading, private = options.reading(), not options.no_privacy
     batches = list(staged(reading, options)())
     first, known, notes = batches[0], batches[0].format, reading.notes()
@@ -58,16 +55,18 @@ def flow_examples(options: TrainOptions) -> Examples:
             "pass --blank-class Normal; if those rows are unlabelled, pass --benign."
         )
     keep = listed_rows(y, found, len(classes), built_in, notes)
-    # Before rows are left out, which could make another file the first.
-    inputs, dropped = _choose_inputs(batches, label, known, options)
-    batches = take_rows(batches, keep)
+    labelled = take_rows(batches, keep)
+    by_content = reason_by_content(batches, labelled, y[keep], classes)
+    # From all rows, since leaving some out could make another file the first.
+    inputs, dropped = choose_inputs(batches, label, options, by_content, as_format_1=as_format_1)
+    batches = labelled
     x = inputs.encode_all(batches)
     if private:
         for batch in batches:
             for column in inputs.columns:
                 for name in batch.sources(column.name) if column.kind != "hashed" else ():
                     require_cells_stand_alone(batch, name)
-        notes += _column_notes(batches, inputs, x, options)
+        notes += column_notes(inputs, x)
     else:
         inputs = inputs.fitted_to(x)
 
@@ -79,6 +78,7 @@ def flow_examples(options: TrainOptions) -> Examples:
         given = labelled_test_rows(held, inputs, label, classes, options.blank_class, notes)
         grids = flow_grids(inputs.encode_all(given.batches))
         test, test_classes = Part.of(grids, given.y, options.seed), given.classes
+    notes += swapped_files_notes(first, len(y), len(test.y) if test else None)
     rows = Part.of(flow_grids(x), y[keep], options.seed)
     training, validation, test, share = divide(
         rows, test, 0 if private else _VALIDATION_SHARE, options, notes
@@ -100,6 +100,7 @@ def flow_examples(options: TrainOptions) -> Examples:
         notes,
         scale=scale,
         dropped=dropped,
+        unit=unit_of(first, inputs),
     )
     if private:
         return examples
@@ -138,58 +139,3 @@ def _class_list(
         "A private model cannot take its classes from the data, where one rare row would show. "
         f"List the classes that {label!r} may hold with --classes A,B,..., or pass --no-privacy."
     )
-
-
-def _choose_inputs(
-    batches: Sequence[Batch], label: str, known: Format | None, options: TrainOptions
-) -> tuple[Schema, dict[str, str]]:
-    first = batches[0]
-    words = first.named(options.categorical, "--categorical")
-    numbers = first.named(options.numeric, "--numeric")
-    if words & numbers:
-        raise InputError(
-            f"Both --categorical and --numeric name {listing(sorted(words & numbers))}."
-        )
-    reason = (
-        partial(reason_to_drop, batches) if options.no_privacy else partial(reason_by_name, first)
-    )
-    names, dropped = choose_columns(batches, label, options, words | numbers, reason)
-    if not options.no_privacy and (drawn := [n for n in names if CONTEXT.fullmatch(plain_name(n))]):
-        raise InputError(
-            f"A private run cannot use {listing(drawn)}, which one flow changes in many rows. "
-            "Leave them out, or pass --no-privacy."
-        )
-
-    def column(name: str) -> Column:
-        if name in words | numbers:
-            return Column.declared(name, "hashed" if name in words else "number")
-        if known and plain_name(name) in known.words:
-            return Column.declared(name, "hashed")
-        if known and known.numbers.fullmatch(plain_name(name)):
-            return Column.declared(name, "number")
-        if not options.no_privacy:
-            return Column.declared(name, "mixed")
-        is_number = infer_column(batches, name).kind == "number"
-        return Column.declared(name, "number" if is_number else "hashed")
-
-    return Schema(columns=list(map(column, names))), dropped
-
-
-def _column_notes(
-    batches: Sequence[Batch], inputs: Schema, x: np.ndarray, options: TrainOptions
-) -> list[str]:
-    """What a run without privacy would have acted on."""
-    notes, kept = [], batches[0].named(options.keep, "--keep")
-    mixed = [(c.name, x[:, j]) for j, c in enumerate(inputs.columns) if c.kind == "mixed"]
-    reasons = {name: reason_to_drop(batches, name) for name, _ in mixed if name not in kept}
-    if odd := [f"{name!r} ({why})" for name, why in reasons.items() if why not in (None, "empty")]:
-        notes.append(
-            f"A private run drops columns by name alone, and so uses {', '.join(odd)}. Consider "
-            "--drop."
-        )
-    if both := [n for n, cells in mixed if 0 < is_word(cells).sum() < (~np.isnan(cells)).sum()]:
-        notes.append(
-            f"There are both numbers and words in {listing(both)}. If the words are mistakes, "
-            "--numeric finds them."
-        )
-    return notes

@@ -16,7 +16,7 @@ from distsec.workflows.train.examples import Examples, Part, divide, listed_rows
 _DIGITS = list("0123456789")
 _FOR_FLOWS = (
     *("label", "blank_class", "drop", "keep", "categorical", "numeric"),
-    *("benign", "threats", "levels", "context", "time", "date_order", "source"),
+    *("benign", "threats", "levels", "context", "time", "date_order", "first_hour", "source"),
 )
 
 

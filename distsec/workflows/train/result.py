@@ -52,10 +52,12 @@ def save_model(trained: Trained, examples: Examples, folder: Location, seed: int
     SituationModel(manifest, classifier, calibration, examples.scale, *portrait).save(folder)
 
 
-def train_result(trained: Trained, examples: Examples, options: TrainOptions) -> dict[str, Any]:
+def train_result(
+    trained: Trained, examples: Examples, options: TrainOptions, saved: Location
+) -> dict[str, Any]:
     """The figures are those of the saved model, read back."""
     plan, privacy, test = trained.plan, trained.plan.privacy, examples.test
-    model: Any = load(options.out)
+    model: Any = load(str(saved))
     flows = isinstance(model, SituationModel)
     network: Network = model.classifier.network if flows else model.network
     began = time.perf_counter()

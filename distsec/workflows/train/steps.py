@@ -46,14 +46,14 @@ def take_steps(
 ) -> Trained:
     start, plan = None, None
     if resuming:
-        earlier = Ledger(folder.root)
+        earlier = Ledger(folder.latest)
         start, plan = earlier.restore(), earlier.plan
     if plan is None:
         progress.stage("Planning")
         plan = plan_for(examples, options)
         for note in plan_notes(plan, len(examples.training.y)):  # Before any budget is spent.
             progress.say(f"Note: {note}")
-    replaces = not resuming and bool(folder.recorded().get("confidential"))
+    replaces = not resuming and folder.holds_private_run
     progress.stage("Starting Ray")
     lasting = is_connected()
     with ray_session(options.address, log_file=folder.ray_log):
@@ -61,7 +61,7 @@ def take_steps(
         crew = hire(options.workers, options.cpus_per_worker, options.gpu, useful, options.wait)
         private = plan.privacy is not None
         folder.begin(options.model_dump(), inputs, fresh=start is None, confidential=private)
-        ledger = Ledger(folder.root)
+        ledger = Ledger(folder.latest)
         # Read again: on an object store, a run that was taken for dead may have gone on till now.
         if (start := ledger.restore()) is None:
             ledger.open(plan, replaces=replaces)
@@ -96,7 +96,7 @@ def plan_for(examples: Examples, options: TrainOptions) -> Plan:
         seed=options.seed,
     )
     rows = options.rows and math.ceil(options.rows * examples.training_share)
-    budget = Budget(options.epsilon, options.delta, options.clip, rows)
+    budget = Budget(options.epsilon, options.delta, options.clip, rows, examples.unit)
     return make_plan(grids, architecture, recipe, None if options.no_privacy else budget)
 
 

@@ -1,7 +1,7 @@
 """``distsec tune``: from labelled flows to a tested situation model."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -22,7 +22,7 @@ from distsec.workflows.progress import Progress
 from distsec.workflows.tune.prepare import Prepared, prepare
 from distsec.workflows.tune.result import tune_result
 from distsec.workflows.tune.room import require_room
-from distsec.workflows.tune.search import Found, search
+from distsec.workflows.tune.search import Found, require_same_columns, search
 
 # Options that a resumed run may change: they do not alter what a finished trial means.
 _FREE_ON_RESUME = {"trials", "minutes", "workers", "cpus_per_trial", "memory", "max_false_alarms"}
@@ -35,8 +35,16 @@ def tune(
 
     Takes the options of ``distsec tune``, and returns what it prints with ``--json``.
     """
-    began, progress = time.monotonic(), progress or Progress()
-    parsed = TuneOptions.parse(data=data, **options)
+    return run_tune(TuneOptions.parse(data=data, **options), progress or Progress())
+
+
+def run_tune(
+    parsed: TuneOptions,
+    progress: Progress,
+    amend: Callable[[dict[str, Any], str], None] | None = None,
+) -> dict[str, Any]:
+    """``amend`` may add to the result before it is saved. It is also given the model's folder."""
+    began = time.monotonic()
     if parsed.searcher == "tpe":
         require_tpe()
     folder = RunFolder(parsed.out, "tune")
@@ -50,6 +58,8 @@ def tune(
         return folder.metrics()
     progress.stage("Reading")
     prepared = prepare(parsed)
+    if resuming:
+        require_same_columns(folder, prepared.inputs.names)
     for line in describe_columns(
         prepared.label, prepared.classes, prepared.inputs, prepared.dropped
     ):
@@ -65,12 +75,14 @@ def tune(
             begin=lambda: folder.begin(parsed.model_dump(), inputs, fresh=not resuming),
         )
         progress.stage("Calibrating situation values")
-        _situation_model(prepared, found, parsed).save(folder.root / "model")
+        _situation_model(prepared, found, parsed).save(folder.draft / "model")
         progress.stage("Scoring the test rows")
-        result = tune_result(load(parsed.out, "situation"), prepared, found, parsed)
+        result = tune_result(load(str(folder.draft), "situation"), prepared, found, parsed)
         result |= {"model": str(folder.root / "model"), "report": str(folder.report)}
         parts = pa.table({"part": pa.array(prepared.part_names, pa.string())})
-        write_tables([parts], folder.root / "split.csv")
+        write_tables([parts], folder.draft / "split.csv")
+        if amend:
+            amend(result, str(folder.draft))
         folder.finish(result, tune_page(result))
     return result
 

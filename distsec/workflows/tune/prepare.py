@@ -1,8 +1,7 @@
 """Everything ``tune`` does before Ray starts: read, choose columns, encode and split."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from distsec.situation.scale import Scale
 from distsec.tables import splits
 from distsec.tables.batch import Batch, take_rows
 from distsec.tables.labels import benign_of, read_classes
-from distsec.tables.roles import find_class_column, reason_to_drop
+from distsec.tables.roles import find_class_column
 from distsec.tables.schema import Column, Schema, infer_column
 from distsec.tables.values import words
 from distsec.workflows.flows.choices import (
@@ -25,8 +24,13 @@ from distsec.workflows.flows.choices import (
 )
 from distsec.workflows.flows.context import for_model
 from distsec.workflows.learning.batches import compact_batches, staged
-from distsec.workflows.learning.columns import choose_columns
-from distsec.workflows.learning.held_out import TestRows, labelled_test_rows, twins_note
+from distsec.workflows.learning.columns import choose_columns, common_meter, reason_by_content
+from distsec.workflows.learning.held_out import (
+    TestRows,
+    labelled_test_rows,
+    swapped_files_notes,
+    twins_note,
+)
 from distsec.workflows.options import TuneOptions
 
 
@@ -77,7 +81,8 @@ def prepare(options: TuneOptions) -> Prepared:
     if not labelled.all():
         notes.append(unlabelled_note(int((~labelled).sum()), "rows", label))
     batches, y = take_rows(batches, labelled), y[labelled]
-    schema, dropped = _choose_columns(first, batches, label, options)
+    reason = reason_by_content([first, *batches], batches, y, found)
+    schema, dropped = _choose_columns(first, batches, label, options, reason)
     split = options.split or _default_split(first, batches, options)
     groups = splits.twin_groups(
         (column.encode_all(batches) for column in schema.columns), by_value=split != "rows"
@@ -93,7 +98,8 @@ def prepare(options: TuneOptions) -> Prepared:
     present = np.unique(y[rows])
     classes = [found[k] for k in present]
     _require_two_classes(classes, f"Split by {split}, the training part", "pass --split rows")
-    inputs = Schema(columns=[c.fitted_to(c.encode_all(batches)[rows]) for c in schema.columns])
+    columns = [c.fitted_to(c.encode_all(batches)[rows]) for c in schema.columns]
+    inputs = Schema(columns=columns, meter=schema.meter)
     development = _merged(batches, inputs, rows, groups, np.searchsorted(present, y), parts)
     scale = chosen_scale(options, classes, Scale(benign=benign_of(classes, label)))
     if options.max_false_alarms is not None and scale.benign is None:
@@ -106,6 +112,7 @@ def prepare(options: TuneOptions) -> Prepared:
     else:
         held = take_rows(batches, parts == splits.TEST)
         test = labelled_test_rows(held, schema, label, classes, options.blank_class, notes)
+    notes += swapped_files_notes(first, len(labelled), len(test.y) if options.test else None)
     names = np.full(len(labelled), "unlabelled", dtype=object)
     names[labelled] = splits.part_names(parts)
     skipped = reading.remarks.skipped()
@@ -124,11 +131,14 @@ def _require_two_classes(classes: Sequence[str], subject: str, other_mend: str) 
 
 
 def _choose_columns(
-    first: Batch, batches: Sequence[Batch], label: str, options: TuneOptions
+    first: Batch,
+    batches: Sequence[Batch],
+    label: str,
+    options: TuneOptions,
+    reason: Callable[[str], str | None],
 ) -> tuple[Schema, dict[str, str]]:
     categorical = first.named(options.categorical, "--categorical")
     shown = [first, *batches]
-    reason = partial(reason_to_drop, shown)
     names, dropped = choose_columns(shown, label, options, categorical, reason)
 
     def column(name: str) -> Column:
@@ -136,7 +146,7 @@ def _choose_columns(
         inferred = infer_column(batches, name, categorical=name in categorical)
         return inferred.fitted_to(inferred.encode_all(batches))
 
-    return Schema(columns=list(map(column, names))), dropped
+    return Schema(columns=list(map(column, names)), meter=common_meter(batches)), dropped
 
 
 def _default_split(first: Batch, batches: Sequence[Batch], options: TuneOptions) -> str:

@@ -17,6 +17,7 @@ from distsec.boosting.trial import Trial
 from distsec.cluster.capacity import Crew, hire_for_trials
 from distsec.cluster.ray_tasks import RayTasks
 from distsec.cluster.session import ray_session
+from distsec.errors import InputError, listing
 from distsec.runs.folder import RunFolder
 from distsec.runs.journal import Journal
 from distsec.workflows.options import TuneOptions
@@ -73,6 +74,17 @@ def search(
         if options.max_false_alarms is not None and benign_index is not None:
             winner = limit_false_alarms(winner, rows, benign_index, options.max_false_alarms)
         return Found(selection, tasks.gather([one_column])[0], study, winner, unlimited, workers)
+
+
+def require_same_columns(folder: RunFolder, names: list[str]) -> None:
+    """Another version may have chosen other columns, and the journal knows them by position."""
+    for entry in folder.journal().entries("features"):
+        weights = Selection.model_validate(entry).weights.get("fused")
+        if weights and (before := [weight.name for weight in weights]) != names:
+            raise InputError(
+                f"Cannot resume {folder.root}: it began with the columns {listing(before, 50)}, "
+                "of which some are now found to give the class away. Start again with --overwrite."
+            )
 
 
 def _study(

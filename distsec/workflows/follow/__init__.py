@@ -1,0 +1,1 @@
+"""``distsec assess --follow``: every flow of a growing log is assessed once."""
