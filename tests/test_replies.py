@@ -109,6 +109,12 @@ def test_servers_that_only_reply_are_no_hosts(tmp_path):
     assert "part of another host's flows: 180." in " ".join(result["notes"])
 
 
+def test_a_protocol_number_may_have_an_exponent(tmp_path):
+    file = table(tmp_path / "a.csv", usual_rows())
+    spelled = written(tmp_path / "b.csv", file.read_text().replace(",17,", ",1.7E+01,"))
+    assert stars(spelled) == stars(file)
+
+
 def test_without_source_ports_a_private_run_asks(tmp_path):
     file = table(tmp_path / "a.csv", usual_rows(), ["L4_SRC_PORT"])
     assert "--source-port" in refusal("mine", file, "--top", 3)

@@ -93,6 +93,8 @@ def service_of(protocol: str, port: str) -> str:
 @lru_cache(256)
 def protocol_of(word: str) -> str:
     """Also from ``TCP (6)``, ``tcp6`` and ``6.00``."""
+    if (number := parse_number(word, ".")) is not None and number.is_integer():
+        word = str(int(number))
     known = re.match(r"tcp|udp|icmp|\d+(?=\W|$)", word, re.IGNORECASE)
     return protocol_name(known[0].lstrip("0") or "0" if known else word) or "any"
 

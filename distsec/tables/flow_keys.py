@@ -52,12 +52,12 @@ def flow_keys(batch: Batch, times: np.ndarray | None) -> np.ndarray:
 
 def _sensor_keys(batch: Batch, times: np.ndarray) -> np.ndarray:
     """Made of what two sensors on one link would agree on."""
-    counts_where = {
-        **dict.fromkeys(("src_ip", "dst_ip", "dst_port", "proto"), np.ones(len(batch), bool)),
-        "src_port": has_protocol(batch, "tcp") | has_protocol(batch, "udp"),
-        "src_ip_bytes": times % 10**6 == 0,  # A whole second may hold two flows of the same ports.
-    }
     keys = pd.util.hash_array(times)
+    for name in filter(batch.names.__contains__, ("src_ip", "dst_ip", "proto")):
+        keys = _mixed(keys, _word_hashes(batch, name))
+    has_ports = has_protocol(batch, "tcp") | has_protocol(batch, "udp")
+    is_whole_second = times % 10**6 == 0  # That may hold two flows between the same ports.
+    counts_where = {"src_port": has_ports, "dst_port": has_ports, "src_ip_bytes": is_whole_second}
     for name, counts in counts_where.items():
         if name in batch.names:
             keys = _mixed(keys, _cell_hashes(batch, name) * counts)
@@ -72,11 +72,13 @@ def _cell_hashes(batch: Batch, name: str) -> np.ndarray:
     """A number has one hash however it is spelled or stored."""
     values, is_word = try_numbers(batch, name)
     hashes = pd.util.hash_array(np.nan_to_num(values + 0.0, nan=-np.pi))
-    if is_word.any():
-        cells = words(batch, name)
-        folded = np.array([word.casefold() for word in cells.distinct], dtype=object)
-        hashes = np.where(is_word, pd.util.hash_array(folded)[cells.index], hashes)
-    return hashes
+    return np.where(is_word, _word_hashes(batch, name), hashes) if is_word.any() else hashes
+
+
+def _word_hashes(batch: Batch, name: str) -> np.ndarray:
+    cells = words(batch, name)
+    folded = np.array([word.casefold() for word in cells.distinct], dtype=object)
+    return pd.util.hash_array(folded, categorize=False)[cells.index]
 
 
 @dataclass(frozen=True)
