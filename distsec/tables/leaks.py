@@ -16,7 +16,7 @@ from distsec.tables.contents import holds_addresses, is_readable
 from distsec.tables.formats import is_published_feature
 from distsec.tables.labels import benign_of, class_key, is_benign_name
 from distsec.tables.roles import CONTEXT, endpoint_columns
-from distsec.tables.values import Words, try_numbers, words
+from distsec.tables.values import LARGEST, Words, try_numbers, words
 
 _SAMPLE = 200_000
 _FEWEST = 10
@@ -231,7 +231,7 @@ class _Column:
             cells = [_folded(words(batch, name)) for batch in batches]
             codes, distinct = pd.factorize(np.concatenate(cells))
             return cls(codes, list(distinct), np.empty(0))
-        numbers = np.concatenate([values for values, _ in parsed])
+        numbers = np.concatenate([values for values, _ in parsed]).clip(-LARGEST, LARGEST)
         codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
         spelled = ["" if np.isnan(n) else f"{n:g}" for n in distinct[: _FEW_VALUES + 1]]
         return cls(codes, spelled, numbers)
