@@ -271,11 +271,6 @@ class Location:
         self.write_bytes(to_json(document).encode() + b"\n")
 
     def _upload(self, local: Path) -> None:
-        """An object store cannot rename a folder, so its manifest goes last."""
-        if local.is_dir():
-            for file in sorted(local.iterdir(), key=lambda file: file.name == MANIFEST):
-                (self / file.name)._upload(file)
-            return
         with (
             self._explained("write"),
             local.open("rb") as source,

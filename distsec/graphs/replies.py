@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from distsec.graphs.traffic import port_class, port_number
-from distsec.tables.formats.flow_columns import ACK, FIN, RST, SYN
+from distsec.tables.formats.flow_columns import ACK, SYN, flags_from_letters
 
 PROVEN = 3
 """The row's own cells show that its source started it."""
@@ -28,7 +28,6 @@ _EPHEMERAL = 2
 _FIRST_EPHEMERAL = 32768
 _ICMP_REQUESTS = (8, 13, 15, 17, 128, 130, 131, 132, 133, 135, 143)
 """Echo, timestamp, information and mask requests, and what an IPv6 host sends unasked."""
-_FLAG_LETTERS = {"f": FIN, "s": SYN, "r": RST, "a": ACK}
 _ENDS = ["source", "peer", "protocol", "source_port", "port"]
 _MIRRORED = {"source": "peer", "peer": "source", "source_port": "port", "port": "source_port"}
 
@@ -92,7 +91,7 @@ def tcp_flags(word: str) -> int:
     if re.fullmatch(r"\d{1,4}|0x[0-9a-f]{1,4}", word, re.IGNORECASE):
         return int(word, 16 if "x" in word.lower() else 10)
     if re.fullmatch(r"[.ceuaprsf]+", word, re.IGNORECASE):
-        return sum({_FLAG_LETTERS.get(letter, 0) for letter in word.lower()})
+        return flags_from_letters(word)
     return -1
 
 

@@ -51,8 +51,9 @@ def doubts(
     # Ranks, so that one huge row cannot set all columns against each other.
     ranks = stats.zscore(stats.rankdata(values[:, ranged], axis=0)) * signs
     correlations = ranks.T @ ranks / len(ranks)
+    totals = ranks.sum(axis=1)
     for place, j in enumerate(ranged):
-        rest = ranks.sum(axis=1) - ranks[:, place]
+        rest = totals - ranks[:, place]
         if names[j] in stated or names[j] in found or rest.std() < 1e-9:
             continue
         against = stats.pearsonr(ranks[:, place], rest, alternative="less")

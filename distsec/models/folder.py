@@ -81,17 +81,15 @@ class Manifest(Stored):
 
 
 def write_model(folder: Location, manifest: Manifest, files: Mapping[str, bytes]) -> None:
-    """Write a model folder, which appears whole or not at all."""
+    """Write a model folder into a run's draft, from where it is moved into place whole."""
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     complete = manifest.model_copy(
         update={"files": hashes, "written_by": f"distsec {version('distsec')}"}
     )
     document = complete.model_dump()
-    with folder.staged() as twin:
-        for name, content in files.items():
-            (twin / name).write_bytes(content)
-        (twin / MANIFEST).write_json({**document, "checksum": _checksum(document)})
-        folder.remove()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    (folder / MANIFEST).write_json({**document, "checksum": _checksum(document)})
 
 
 def model_folder(place: Location) -> Location:

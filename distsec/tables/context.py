@@ -46,8 +46,7 @@ class Context:
         if capture is not None:
             facts["host"] ^= capture.astype(np.uint64) * (facts["host"] != 0)
         if self.state:
-            cells = words(batch, self.state)
-            facts["failed"] = np.array([w.lower() in _FAILED for w in cells.distinct])[cells.index]
+            facts["failed"] = words(batch, self.state).map(lambda w: w.lower() in _FAILED, bool)
         return facts
 
     def features(self, facts: Sequence[np.ndarray]) -> np.ndarray:

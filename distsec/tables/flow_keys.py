@@ -1,6 +1,6 @@
 """Tells when two files hold the same flow, whatever their formats."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
@@ -106,18 +106,18 @@ class Owners:
         times = flow_times(batch)
         if times is None:
             return batch
-        rows = np.flatnonzero(self._may_be_known(times, batch.origin))
-        if not len(rows):
+        candidates = self._may_be_known(times, batch.origin)
+        if not candidates.any():
             return batch
-        keys = flow_keys(batch.filter(np.isin(np.arange(len(batch)), rows)), times[rows])
+        keys = flow_keys(batch.filter(candidates), times[candidates])
         places = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         is_repeat = (self.keys[places] == keys) & (self.owner[places] != self._place(batch.origin))
         places = places[is_repeat]
-        rows = rows[is_repeat]
+        rows = np.flatnonzero(candidates)[is_repeat]
         goes_on = self.is_last_known[places].any() and batch.origin not in self.compared
         if len(rows) and (self.private or goes_on):
             where = f"{batch.origin}, from {batch.unit} {batch.positions[rows[0]]} on,"
-            raise overlap(where, [self.files[self.owner[places[0]]]])
+            raise overlap(where, self.files[self.owner[places[0]]])
         repeated = np.isin(np.arange(len(batch)), rows)
         return batch.remark_on("repeated_flows", repeated).filter(~repeated)
 
@@ -130,8 +130,8 @@ class Owners:
         return np.isin(times, self.times[near & (self.owner != self._place(origin))])
 
 
-def overlap(one: str, others: Iterable[str]) -> InputError:
+def overlap(one: str, other: str) -> InputError:
     return InputError(
-        f"{one} repeats flows of {' and '.join(others)}, which would count twice. Leave one of "
-        "the files out, or remove the overlap."
+        f"{one} repeats flows of {other}, which would count twice. Leave one of the files out, "
+        "or remove the overlap."
     )

@@ -91,7 +91,8 @@ def listed_files(
     if len(tested) < len(first_names):
         repeated |= {first_names.pop(identity): "it is the test data" for identity in tested}
     files = list(first_names.values())
-    passed_over = [n for n in dict.fromkeys(passed_over) if n not in repeated and n not in files]
+    accounted_for = {*files, *repeated}
+    passed_over = [uri for uri in dict.fromkeys(passed_over) if uri not in accounted_for]
     return FlowFiles(files, passed_over, repeated)
 
 

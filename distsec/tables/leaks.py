@@ -7,6 +7,7 @@ it measures is trusted, and every other column is judged by how its cells behave
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from distsec.tables.contents import holds_addresses, is_readable
 from distsec.tables.formats import is_published_feature
 from distsec.tables.labels import benign_of, class_key, is_benign_name
 from distsec.tables.roles import CONTEXT, endpoint_columns
-from distsec.tables.values import LARGEST, Words, try_numbers, words
+from distsec.tables.values import LARGEST, try_numbers, words
 
 _SAMPLE = 200_000
 _FEWEST = 10
@@ -199,9 +200,17 @@ class LeakFinder:
 
     def _follows(self, name: str, address: str) -> bool:
         """Whether each host has one value, as with its subnet, its vendor or its side of a wall."""
-        batches = [batch for batch in self._batches if batch.find(address)]
-        hosts = _Column.of(batches, address)
-        return address != name and _determines(hosts.codes, _Column.of(batches, name).codes)
+        if address == name:
+            return False
+        return _determines(self._hosts[address], self._codes_beside(address, name))
+
+    @cached_property
+    def _hosts(self) -> dict[str, np.ndarray]:
+        return {address: self._codes_beside(address, address) for address in self._addresses}
+
+    def _codes_beside(self, address: str, name: str) -> np.ndarray:
+        """A column's codes in the files that have the column ``address``."""
+        return _Column.of([batch for batch in self._batches if batch.find(address)], name).codes
 
     def _marks_stretches(self, column: "_Column") -> bool:
         """Whether each value fills one stretch of the rows, and the stretches differ in class."""
@@ -228,7 +237,7 @@ class _Column:
     def of(cls, batches: Sequence[Batch], name: str) -> "_Column":
         parsed = [try_numbers(batch, name) for batch in batches]
         if any(strays.any() for _, strays in parsed):
-            cells = [_folded(words(batch, name)) for batch in batches]
+            cells = [words(batch, name).map(str.casefold, object) for batch in batches]
             codes, distinct = pd.factorize(np.concatenate(cells))
             return cls(codes, list(distinct), np.empty(0))
         numbers = np.concatenate([values for values, _ in parsed]).clip(-LARGEST, LARGEST)
@@ -272,10 +281,6 @@ class _Column:
         if is_named:
             return is_varied and bool((ports >= 1024).mean() >= 0.9)
         return is_varied and bool(ports.min() >= 1024 and ports.max() >= 60_000)
-
-
-def _folded(cells: Words) -> np.ndarray:
-    return np.array([word.casefold() for word in cells.distinct], dtype=object)[cells.index]
 
 
 def _determines(given: np.ndarray, found: np.ndarray, fewest: int = _FEWEST) -> bool:

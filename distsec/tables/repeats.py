@@ -62,8 +62,9 @@ def find_repeats(uris: Sequence[str], *, private: bool) -> Repeats:
         starts = list(filter(None, pool.map(partial(_start_of, size=size), uris)))
     skipped, owners = _among_flows([s for s in starts if s.times is not None], private)
     skipped |= _among_tables([s for s in starts if s.times is None])
-    for uri, original in skipped.items() if private else ():
-        raise overlap(uri, [original])
+    if private and skipped:
+        uri = next(iter(skipped))
+        raise overlap(uri, skipped[uri])
     return Repeats(skipped, owners)
 
 
@@ -192,7 +193,7 @@ def _among_tables(starts: list[_Rows]) -> dict[str, str]:
                     skipped[file.uri] = other.uri
                     break
                 if len(np.unique(common)) >= _TELLING_ROWS:
-                    raise overlap(file.uri, [other.uri])
+                    raise overlap(file.uri, other.uri)
             else:
                 kept.append(file)
     return skipped

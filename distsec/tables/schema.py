@@ -47,8 +47,7 @@ class Column(BaseModel):
             return np.minimum(np.maximum(numbers(batch, self.name), -LARGEST), LARGEST)
         if self.kind == "mixed":
             return mixed_cells(batch, self.name, self.coder())
-        cells = words(batch, self.name)
-        return np.array(list(map(self.coder(), cells.distinct)), dtype=np.float64)[cells.index]
+        return words(batch, self.name).map(self.coder(), np.float64)
 
     def gaps_in(self, codes: np.ndarray) -> int:
         """How many rows have a missing value or an unseen category."""

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Set
+from collections.abc import Callable, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -41,6 +41,10 @@ class Words:
 
     def rows(self) -> np.ndarray:
         return np.array(self.distinct, dtype=object)[self.index]
+
+    def map(self, function: Callable[[str], object], dtype: type) -> np.ndarray:
+        """A result for each row. ``function`` is called once for each distinct value."""
+        return np.array([function(word) for word in self.distinct], dtype=dtype)[self.index]
 
     def array(self) -> pa.Array:
         return pa.array(self.distinct, pa.string()).take(self.index)

@@ -15,9 +15,8 @@ from distsec.storage import Location
 from distsec.tables.read import CODECS
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
-_HARMLESS = re.compile(
-    r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?|-"
-)  # A number, or the mark of a missing value.
+_HARMLESS = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?|-")
+"""A number, or the mark of a missing value."""
 _SUFFIX = re.compile(
     rf"(\.parquet|\.pq|\.tsv|(\.[ct]sv)?({'|'.join(map(re.escape, CODECS))}))(?=$|\?)"
 )

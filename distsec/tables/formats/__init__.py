@@ -7,7 +7,7 @@ from functools import cache
 import pyarrow as pa
 
 from distsec.errors import InputError
-from distsec.tables.batch import Batch, bare_name, name_key, plain_name
+from distsec.tables.batch import Batch, bare_name, name_key
 from distsec.tables.formats import argus, cic, kdd, suricata, unsw, zeek
 from distsec.tables.formats.declaration import Format
 from distsec.tables.formats.flow_columns import ETHERNET, FEATURES, FLOW_COLUMNS, coded
@@ -61,10 +61,7 @@ def _mapped_names() -> set[str]:
 
 def is_published_feature(name: str) -> bool:
     """Whether UNSW-NB15 or KDD has a feature of this name. Many of theirs are abbreviations."""
-    plain = plain_name(name)
-    return any(
-        plain in known.words or known.numbers.fullmatch(plain) for known in (unsw.UNSW, kdd.NSL_KDD)
-    )
+    return unsw.UNSW.declares(name) or kdd.NSL_KDD.declares(name)
 
 
 def format_of_record(keys: Iterable[str]) -> Format | None:

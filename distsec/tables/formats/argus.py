@@ -12,7 +12,6 @@ from distsec.tables.formats.declaration import Made
 from distsec.tables.times import TimeReader
 from distsec.tables.values import numbers, words
 
-_LETTERS = {"f": flow.FIN, "s": flow.SYN, "r": flow.RST, "a": flow.ACK}
 _STATES = {
     **dict.fromkeys(("req", "int"), flow.UNANSWERED),
     **dict.fromkeys(("acc", "est", "con", "tim"), flow.OPEN),
@@ -59,9 +58,7 @@ def _state(
     """From each side's flags (S_RA), or else from a word (RST)."""
 
     def flags(side: int) -> np.ndarray:
-        return flow.coded(
-            batch, "state", lambda w: sum({_LETTERS.get(c, 0) for c in w.partition("_")[side]})
-        )
+        return flow.coded(batch, "state", lambda w: flow.flags_from_letters(w.partition("_")[side]))
 
     word = flow.coded(batch, "state", lambda w: -1 if "_" in w else _STATES.get(w, flow.UNKNOWN))
     # Each try of a refused connection is one SYN, and gets one bare reset.

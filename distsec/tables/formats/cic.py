@@ -96,7 +96,7 @@ def _is_cic(batch: Batch) -> bool:
 
 def _settle_clock(batch: Batch, link_header: int | None) -> Batch:
     """The Python port has a 24-hour clock."""
-    if batch.format and meter_by_header(batch) == "python":
+    if meter_by_header(batch) == "python":
         return replace(batch, format=CIC_PYTHON)
     return batch
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from distsec.tables.batch import Batch
+from distsec.tables.batch import Batch, plain_name
 
 
 class Headerless(NamedTuple):
@@ -73,3 +73,8 @@ class Format:
     benign: str = "Benign"
     numbers: re.Pattern[str] = re.compile("")
     words: frozenset[str] = frozenset()
+
+    def declares(self, name: str) -> bool:
+        """Whether a column is among its ``numbers`` or ``words``."""
+        plain = plain_name(name)
+        return plain in self.words or bool(self.numbers.fullmatch(plain))

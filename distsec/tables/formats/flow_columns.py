@@ -22,6 +22,7 @@ STATES = ("unanswered", "answered", "rejected", "open", "closed", "reset", "part
 UNANSWERED, ANSWERED, REJECTED, OPEN, CLOSED, RESET, PARTIAL, UNKNOWN = range(len(STATES))
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
 
+_FLAG_LETTERS = {"f": FIN, "s": SYN, "r": RST, "a": ACK}
 _PROTOCOLS = ("tcp", "udp", "icmp", "other", "")
 _TCP, _UDP, _ICMP, _OTHER, _UNSET = range(len(_PROTOCOLS))
 _SPELLINGS = {
@@ -94,8 +95,7 @@ def named(batch: Batch, wanted: str) -> str:
 
 def coded(batch: Batch, name: str, code: Callable[[str], int]) -> np.ndarray:
     """``code`` is called once for each distinct cell, as ``word_key`` spells it."""
-    cells = words(batch, name)
-    return np.array([code(word_key(word)) for word in cells.distinct], dtype=np.int64)[cells.index]
+    return words(batch, name).map(lambda word: code(word_key(word)), np.int64)
 
 
 def zero_if_unset(batch: Batch, name: str) -> Made:
@@ -105,6 +105,11 @@ def zero_if_unset(batch: Batch, name: str) -> Made:
         plain = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
         unset = pc.or_(unset, pc.is_in(plain, pa.array(MISSING, cells.type)))
     return Made(_zero_where(cells, unset), [name])
+
+
+def flags_from_letters(letters: str) -> int:
+    """The TCP flags that letters such as ``FSPA`` stand for, as bits."""
+    return sum({_FLAG_LETTERS.get(letter, 0) for letter in letters.lower()})
 
 
 def state_from_flags(sent: np.ndarray, received: np.ndarray) -> np.ndarray:

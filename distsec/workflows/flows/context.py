@@ -1,9 +1,11 @@
 """``distsec context``, and the same stage within other commands: features from a host's flows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from distsec.errors import InputError, listing
 from distsec.situation.windows import Window
@@ -42,26 +44,9 @@ def context(data: PathLike | Sequence[PathLike], **options: Any) -> dict[str, An
     file = output_file(parsed)
     reading = parsed.reading()
     stage = find_context(parsed.span, parsed, next(reading()), reading)
-    read = with_context(stage, reading)
-    types = faithful_types(read())
-
-    def is_earlier_output(rows: Batch) -> bool:
-        others = [name for name in rows.names if not CONTEXT.fullmatch(name)]
-        if others == rows.names or not set(others) <= set(types):
-            return False
-        if not keeps_stamps(file):
-            return True
-        # An editor's saving removes the stamp, and people label flows in this file.
-        new = (
-            Batch.of(with_types(batch, {name: types[name] for name in others})) for batch in read()
-        )
-        old, again = (
-            [flow_keys(b, None) for b in each] for each in (read_batches([str(file)]), new)
-        )
-        return bool(np.isin(np.concatenate(old), np.concatenate(again)).all())
-
-    require_replaceable(file, _WRITTEN, is_earlier_output)
-    rows = write_tables((with_types(batch, types) for batch in read()), file)
+    output = _Output(stage, reading, file)
+    require_replaceable(file, _WRITTEN, output.is_earlier_output)
+    rows = write_tables(output.tables(output.types), file)
     stamp(file, _WRITTEN)
     return {
         "rows": rows,
@@ -71,6 +56,39 @@ def context(data: PathLike | Sequence[PathLike], **options: Any) -> dict[str, An
         "skipped": reading.remarks.skipped(),
         "notes": reading.notes(),
     }
+
+
+class _Output:
+    """What ``context`` writes. No flow is read before it is needed, so a refusal is quick."""
+
+    def __init__(self, stage: Context, reading: Read, file: Location) -> None:
+        self._stage = stage
+        self._reading = reading
+        self._file = file
+
+    @cached_property
+    def _read(self) -> Read:
+        return with_context(self._stage, self._reading)
+
+    @cached_property
+    def types(self) -> dict[str, pa.DataType]:
+        return faithful_types(self._read())
+
+    def tables(self, names: Iterable[str]) -> Iterator[pa.Table]:
+        types = {name: self.types[name] for name in names}
+        return (with_types(batch, types) for batch in self._read())
+
+    def is_earlier_output(self, rows: Batch) -> bool:
+        """``rows`` are the first ones of the file that is in the way."""
+        others = [name for name in rows.names if not CONTEXT.fullmatch(name)]
+        if others == rows.names or not set(others) <= set(self.types):
+            return False
+        if not keeps_stamps(self._file):
+            return True
+        # An editor's saving removes the stamp, and people label flows in this file.
+        old = [flow_keys(batch, None) for batch in read_batches([str(self._file)])]
+        new = [flow_keys(Batch.of(table), None) for table in self.tables(others)]
+        return bool(np.isin(np.concatenate(old), np.concatenate(new)).all())
 
 
 def find_context(

@@ -15,10 +15,13 @@ from distsec.tables.roles import reason_to_drop
 from distsec.tables.schema import Schema
 from distsec.workflows.options import LearningOptions
 
+Reason = Callable[[str], str | None]
+"""Says why a column is no feature, or gives None."""
+
 
 def reason_by_content(
     batches: Sequence[Batch], labelled: Sequence[Batch], y: np.ndarray, classes: Sequence[str]
-) -> Callable[[str], str | None]:
+) -> Reason:
     """Says why a column is no feature, by its name or its cells. ``y`` is of ``labelled``."""
     known = batches[0].format
     if known and known.is_sensor:  # Its features are the flow columns.
@@ -32,7 +35,7 @@ def choose_columns(
     label: str,
     options: LearningOptions,
     typed: Set[str],
-    reason_to_drop: Callable[[str], str | None],
+    reason_to_drop: Reason,
 ) -> tuple[list[str], dict[str, str]]:
     """The features, and why each other column is none. Giving a column a type keeps it."""
     first = batches[0]

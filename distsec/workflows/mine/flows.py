@@ -1,7 +1,7 @@
 """Flow files as a graph for each host that starts connections."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from ipaddress import ip_network
 
 import numpy as np
@@ -82,7 +82,7 @@ class _Flows:
         )
         has_hosts = ((rows["source"] >= 0) & (rows["peer"] >= 0)).to_numpy()
         self._without_address += int((~has_hosts).sum())
-        protocol = _coded(cells["protocol"], lambda word: _PROTOCOLS.index(protocol_of(word)))
+        protocol = cells["protocol"].map(lambda word: _PROTOCOLS.index(protocol_of(word)), np.int64)
         is_two_way = self._options.two_way or batch.format is not None
         clues = self._clues(batch, cells, protocol, rows["peer"].to_numpy(), is_two_way)
         if is_two_way or not columns["source_port"]:
@@ -94,7 +94,7 @@ class _Flows:
             return
         rows["protocol"] = protocol.astype(np.int8)
         for part in ("source_port", "port"):
-            ports = _coded(cells[part], lambda word: port_number(word) or 0)
+            ports = cells[part].map(lambda word: port_number(word) or 0, np.int64)
             rows[part] = np.where(clues.is_icmp, 0, ports).astype(np.uint16)
         rows["verdict"] = clues.of_directions().astype(np.int8)
         rows["time"] = self._times(batch, columns["time"])
@@ -152,24 +152,24 @@ class _Flows:
         is_sensor = bool(batch.format and batch.format.is_sensor)
         if is_sensor:
             states = cells_of(batch, "flow_state")
-            flags = _coded(states, lambda state: SYN if state in _STATES_WITH_SYN else -1)
+            flags = states.map(lambda state: SYN if state in _STATES_WITH_SYN else -1, np.int64)
         else:
-            flags = _coded(cells["tcp_flags"], replies.tcp_flags)
+            flags = cells["tcp_flags"].map(replies.tcp_flags, np.int64)
         # Without a column for it, sensors put the type in the source port and routers in the other.
-        types = _coded(cells["icmp_type"], replies.icmp_type)
+        types = cells["icmp_type"].map(replies.icmp_type, np.int64)
         if is_sensor or not is_two_way:
             port = cells["source_port" if is_sensor else "port"]
-            in_port = _coded(port, replies.icmp_type)
+            in_port = port.map(replies.icmp_type, np.int64)
             types = np.where(types >= 0, types, np.where(is_sensor | (in_port > 0), in_port, -1))
         has_source_port = self._columns[batch.origin]["source_port"] is not None
         return replies.Clues(
             is_icmp=protocol == _PROTOCOLS.index("icmp"),
             icmp_type=types if has_source_port or is_two_way else np.full(len(batch), -1),
-            source_rank=_coded(cells["source_port"], replies.port_rank),
-            port_rank=_coded(cells["port"], replies.port_rank),
+            source_rank=cells["source_port"].map(replies.port_rank, np.int64),
+            port_rank=cells["port"].map(replies.port_rank, np.int64),
             tcp_flags=np.where(protocol == _PROTOCOLS.index("tcp"), flags, -1),
             to_multicast=self._hosts.is_multicast(peers),
-            to_discovery=_coded(cells["port"], lambda word: port_class(word) == "discovery") == 1,
+            to_discovery=cells["port"].map(lambda word: port_class(word) == "discovery", bool),
         )
 
     def _times(self, batch: Batch, name: str | None) -> np.ndarray | int:
@@ -191,7 +191,3 @@ class _Flows:
         self._odd["Ports", "unknown"] |= {
             word for word in set(ports.distinct) - _NO_PORT if port_class(word) == "unknown"
         }
-
-
-def _coded(cells: Words, code: Callable[[str], int]) -> np.ndarray:
-    return np.array(list(map(code, cells.distinct)), dtype=np.int64)[cells.index]

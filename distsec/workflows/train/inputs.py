@@ -1,7 +1,7 @@
 """The input columns of a network, and what a private one can claim to protect with them."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,11 +13,8 @@ from distsec.tables.hashed import is_word
 from distsec.tables.leaks import leak_by_name
 from distsec.tables.roles import CONTEXT, reason_by_name, reason_to_drop
 from distsec.tables.schema import Column, Schema, infer_column
-from distsec.workflows.learning.columns import choose_columns, common_meter
+from distsec.workflows.learning.columns import Reason, choose_columns, common_meter
 from distsec.workflows.options import TrainOptions
-
-Reason = Callable[[str], str | None]
-"""Says why a column is no feature, or gives None."""
 
 
 def choose_inputs(
@@ -78,9 +75,7 @@ def unit_of(first: Batch, inputs: Schema) -> Unit:
     known = first.format
 
     def is_of_own_flow(name: str) -> bool:
-        plain = plain_name(name)
-        is_declared = known and (plain in known.words or known.numbers.fullmatch(plain))
-        return bool(is_declared) and not counters.is_counter(name)
+        return known is not None and known.declares(name) and not counters.is_counter(name)
 
     return "flow" if all(map(is_of_own_flow, inputs.names)) else "row"
 

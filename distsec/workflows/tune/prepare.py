@@ -1,6 +1,6 @@
 """Everything ``tune`` does before Ray starts: read, choose columns, encode and split."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +24,12 @@ from distsec.workflows.flows.choices import (
 )
 from distsec.workflows.flows.context import for_model
 from distsec.workflows.learning.batches import compact_batches, staged
-from distsec.workflows.learning.columns import choose_columns, common_meter, reason_by_content
+from distsec.workflows.learning.columns import (
+    Reason,
+    choose_columns,
+    common_meter,
+    reason_by_content,
+)
 from distsec.workflows.learning.held_out import (
     TestRows,
     labelled_test_rows,
@@ -135,7 +140,7 @@ def _choose_columns(
     batches: Sequence[Batch],
     label: str,
     options: TuneOptions,
-    reason: Callable[[str], str | None],
+    reason: Reason,
 ) -> tuple[Schema, dict[str, str]]:
     categorical = first.named(options.categorical, "--categorical")
     shown = [first, *batches]
