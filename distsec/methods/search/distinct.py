@@ -36,8 +36,15 @@ class DistinctSearch:
         self._moves[key] = move._replace(point=point)
         return key
 
+    def place(self, key: Key) -> bool:
+        """Hand out a given configuration. Returns false if it has been handed out before."""
+        is_new = key not in self._moves
+        if is_new:
+            self._moves[key] = self._flock.place(self._space.point(key))
+        return is_new
+
     def tell(self, key: Key, loss: float) -> None:
-        """Report the loss of a configuration that ``ask`` returned."""
+        """Report the loss of a configuration that has been handed out."""
         self._flock.tell(self._moves[key], loss)
 
     def _unused_near(self, centre: np.ndarray) -> np.ndarray:

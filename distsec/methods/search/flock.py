@@ -70,6 +70,12 @@ class Flock(ABC):
             return Move(bird, "start", self._initial_point())
         return Move(bird, role, self._move(role, bird))
 
+    def place(self, point: np.ndarray) -> Move:
+        """Return a move to a given point, for a bird that has not started or else the worst."""
+        if self._turns and self._turns[0][0] == "start":
+            return Move(self._turns.popleft()[1], "start", point)
+        return Move(int(self.losses.argmax()), "start", point)
+
     def tell(self, move: Move, loss: float) -> None:
         """Report a move's loss, which is NaN or infinite for an evaluation that failed."""
         if math.isfinite(loss) and loss <= self.losses[move.bird]:

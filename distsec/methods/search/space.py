@@ -42,7 +42,10 @@ class Dimension:
 
     def value(self, coordinate: float) -> float:
         """Return the allowed value that is nearest to a coordinate of the box."""
-        value = math.exp(coordinate) if self.log else float(coordinate)
+        return self.nearest(math.exp(coordinate) if self.log else float(coordinate))
+
+    def nearest(self, value: float) -> float:
+        """Return the allowed value that is nearest to a number."""
         if self.step:
             multiples = self._multiples()
             return self._value_at(min(max(round(value / self.step), multiples[0]), multiples[-1]))

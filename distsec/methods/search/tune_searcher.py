@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import secrets
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,8 +15,9 @@ from ray.tune.search.variant_generator import assign_value, parse_spec_vars
 from distsec.methods.search.distinct import DistinctSearch
 from distsec.methods.search.flock import Flock
 from distsec.methods.search.paper import PaperFlock
-from distsec.methods.search.space import Dimension, Key, Space
+from distsec.methods.search.space import Key, Space
 from distsec.methods.search.sparrow import RandomFlock, SparrowFlock
+from distsec.methods.search.tune_domains import choices_of, dimension_of, number_in
 
 Variant = Literal["ssa", "ssa-paper", "random"]
 _FLOCKS: dict[str, type[Flock]] = {
@@ -38,6 +40,8 @@ class SparrowSearch(Searcher):
             log-uniform, integer, quantised and choice domains are supported, and may be nested.
         metric: The result to optimise. Leave it out to use the ``TuneConfig``'s.
         mode: ``"min"`` or ``"max"``. Leave it out to use the ``TuneConfig``'s.
+        points_to_evaluate: Configurations to suggest first, at which the first birds start. Each
+            has a value for every domain. A number is moved to the nearest one in its domain.
         population: The number of birds, 2 or more. It need not match the concurrency.
         variant: ``"ssa"`` moves each bird relative to the flock. ``"ssa-paper"`` uses the
             equations that the SSA-LightGBM paper prints, which pull toward the origin.
@@ -70,6 +74,7 @@ class SparrowSearch(Searcher):
         metric: str | None = None,
         mode: str | None = None,
         *,
+        points_to_evaluate: Sequence[Mapping[str, Any]] | None = None,
         population: int = 10,
         variant: Variant = "ssa",
         chaos: bool = True,
@@ -90,7 +95,10 @@ class SparrowSearch(Searcher):
         }
         self._template: dict[str, Any] = {}
         self._domains: list[tuple[tuple[Any, ...], sample.Domain]] = []
-        # Each suggestion as [trial id], and each result as [trial id, loss], in order.
+        self._points = list(points_to_evaluate or ())
+        self._starts: list[Key] = []
+        # In order: each suggestion as [trial id], each result as [trial id, loss], and each point
+        # that was evaluated elsewhere as [its key, loss].
         self._history: list[list[Any]] = []
         if space:
             self._set_space(space)
@@ -108,18 +116,14 @@ class SparrowSearch(Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         """Return a new configuration, or ``Searcher.FINISHED`` if the space is used up."""
-        if not self._domains or self._mode not in ("min", "max"):
-            raise RuntimeError(
-                "SparrowSearch needs a search space and a mode ('min' or 'max'): pass them to it, "
-                "or to the Tuner as param_space and TuneConfig(metric=..., mode=...)."
-            )
+        self._require_space_and_mode()
         key = self._ask(trial_id)
         if key is None:
             return Searcher.FINISHED
         config = copy.deepcopy(self._template)
         for (path, domain), value in zip(self._domains, key, strict=True):
             if isinstance(domain, sample.Categorical):
-                assign_value(config, path, _options(domain)[int(value)])
+                assign_value(config, path, choices_of(domain)[int(value)])
             else:
                 assign_value(config, path, domain.cast(value))
         return config
@@ -136,18 +140,36 @@ class SparrowSearch(Searcher):
         """Tell the flock a trial's last value of the metric, or that it failed."""
         self.on_trial_result(trial_id, result or {})
         value = self._latest.pop(trial_id, None)
-        loss = math.nan if error or value is None else float(value)
         if trial_id in self._running:
-            self._tell(trial_id, -loss if self._mode == "max" else loss)
+            self._tell(trial_id, self._loss(None if error else value))
+
+    def add_evaluated_point(
+        self,
+        parameters: dict[str, Any],
+        value: float | None,
+        error: bool = False,
+        pruned: bool = False,
+        intermediate_values: list[float] | None = None,
+    ) -> None:
+        """Tell the flock a result from elsewhere. That configuration will not be suggested.
+
+        A pruned point without a value counts with the last of its ``intermediate_values``.
+        """
+        self._require_space_and_mode()
+        if value is None and intermediate_values:
+            value = intermediate_values[-1]
+        self._add(self._key_of(parameters), self._loss(None if error else value))
 
     def get_state(self) -> dict[str, Any]:
         """Return the state of the search as plain data."""
-        return {"settings": self._settings, "history": self._history}
+        return {"settings": self._settings, "history": self._history, "starts": self._starts}
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Continue a saved search over the same space, by replaying its history."""
         self._settings = state["settings"]
         self._history = state["history"]
+        self._starts = list(map(tuple, state.get("starts", ())))
+        self._points = []
         if self._domains:
             self._replay()
 
@@ -164,8 +186,28 @@ class SparrowSearch(Searcher):
         if grids:
             raise ValueError("SparrowSearch cannot use tune.grid_search; use tune.choice")
         self._template = config
-        self._space = Space([_dimension(path, domain) for path, domain in self._domains])
+        self._space = Space([dimension_of(path, domain) for path, domain in self._domains])
+        self._starts += map(self._key_of, self._points)
         self._replay()
+
+    def _require_space_and_mode(self) -> None:
+        if not self._domains or self._mode not in ("min", "max"):
+            raise RuntimeError(
+                "SparrowSearch needs a search space and a mode ('min' or 'max'): pass them to it, "
+                "or to the Tuner as param_space and TuneConfig(metric=..., mode=...)."
+            )
+
+    def _key_of(self, config: Mapping[str, Any]) -> Key:
+        pairs = zip(self._domains, self._space.dimensions, strict=True)
+        return tuple(
+            dimension.nearest(number_in(config, path, domain))
+            for (path, domain), dimension in pairs
+        )
+
+    def _loss(self, value: float | None) -> float:
+        if value is None:
+            return math.nan
+        return -float(value) if self._mode == "max" else float(value)
 
     def _replay(self) -> None:
         self._search = DistinctSearch(_FLOCKS[self._variant](self._space, **self._settings))
@@ -173,14 +215,16 @@ class SparrowSearch(Searcher):
         self._latest: dict[str, Any] = {}
         history = self._history
         self._history = []
-        for trial_id, *loss in history:
-            if loss:
-                self._tell(trial_id, *loss)
+        for subject, *loss in history:
+            if isinstance(subject, list):
+                self._add(tuple(subject), *loss)
+            elif loss:
+                self._tell(subject, *loss)
             else:
-                self._ask(trial_id)
+                self._ask(subject)
 
     def _ask(self, trial_id: str) -> Key | None:
-        key = self._search.ask()
+        key = next(filter(self._search.place, self._starts), None) or self._search.ask()
         if key is not None:
             self._running[trial_id] = key
             self._history.append([trial_id])
@@ -190,35 +234,7 @@ class SparrowSearch(Searcher):
         self._search.tell(self._running.pop(trial_id), loss)
         self._history.append([trial_id, loss])
 
-
-def _options(domain: sample.Categorical) -> list[Any]:
-    """Return a choice's options, with a repeated number or word counted once."""
-    plain = (str, int, float, type(None))
-    keyed = {
-        (type(option), option) if isinstance(option, plain) else id(option): option
-        for option in domain.categories
-    }
-    return list(keyed.values())
-
-
-def _dimension(path: tuple[Any, ...], domain: sample.Domain) -> Dimension:
-    sampler = domain.get_sampler()
-    step = None
-    if isinstance(sampler, sample.Quantized):
-        step = sampler.q
-        sampler = sampler.get_sampler()
-    log = isinstance(sampler, sample.LogUniform)
-    try:
-        if isinstance(domain, sample.Categorical):
-            return Dimension(0, len(_options(domain)) - 1, step=1, ordered=False)
-        if isinstance(domain, sample.Integer):
-            # Tune leaves the upper bound out, unless the step is above 1.
-            step = int(step or 1)
-            high = domain.upper - 1 if step == 1 else domain.upper
-            return Dimension(domain.lower, high, log, step)
-        if isinstance(domain, sample.Float) and not isinstance(sampler, sample.Normal):
-            return Dimension(domain.lower, domain.upper, log, step)
-        raise ValueError("use a uniform, log-uniform, integer, quantised or choice domain")
-    except ValueError as error:
-        name = "/".join(map(str, path))
-        raise ValueError(f"SparrowSearch cannot search {name!r}: {error}") from None
+    def _add(self, key: Key, loss: float) -> None:
+        self._search.place(key)
+        self._search.tell(key, loss)
+        self._history.append([list(key), loss])

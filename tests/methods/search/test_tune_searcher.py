@@ -1,6 +1,7 @@
 """``distsec.SparrowSearch`` on other people's trainables."""
 
 import doctest
+import json
 
 import pytest
 from ray import tune
@@ -106,3 +107,37 @@ def test_runs_under_asha_with_crashing_and_nan_trials(ray, tmp_path):
     assert results.num_errors == 1
     assert results.get_best_result().config == {"x": 6}
     assert min(result.metrics["training_iteration"] for result in finished) < 4
+
+
+def test_given_points_come_first_and_once_and_survive_a_save(tmp_path):
+    space = {"x": tune.uniform(-5, 5), "net": {"kind": tune.choice(["a", "b"])}}
+    points = [{"x": x, "net": {"kind": "b"}} for x in (1.5, 1.5, -2, 0.25)]
+    searcher = SparrowSearch(space, "loss", "min", points_to_evaluate=points, population=2, seed=0)
+    assert [searcher.suggest(trial) for trial in "ab"] == [points[0], points[2]]
+    searcher.save(str(tmp_path / "state"))
+    restored = SparrowSearch(space, "loss", "min")
+    restored.restore(str(tmp_path / "state"))
+    assert restored.suggest("c") == points[3]
+    assert restored.suggest("d") not in points
+    with pytest.raises(ValueError, match="no value of the domain 'net/kind'"):
+        SparrowSearch(space, points_to_evaluate=[{"x": 1}])
+
+
+def test_a_point_from_elsewhere_leads_the_flock_and_is_not_suggested():
+    def best_of(count, told):
+        space = {name: tune.randint(0, 1000) for name in "xyz"}
+        searcher = SparrowSearch(space, "gain", "max", population=4, seed=0)
+        if told:
+            searcher.add_evaluated_point({"x": 901, "y": 900, "z": 900}, -1.0)
+        gains = []
+        for trial in map(str, range(count)):
+            point = searcher.suggest(trial)
+            assert point != {"x": 901, "y": 900, "z": 900}
+            gains.append(-sum((value - 900) ** 2 for value in point.values()))
+            searcher.on_trial_complete(trial, {"gain": gains[-1]})
+        twin = SparrowSearch(space, "gain", "max")
+        twin.set_state(json.loads(json.dumps(searcher.get_state())))
+        assert twin.suggest("next") == searcher.suggest("next")
+        return max(gains)
+
+    assert best_of(20, told=True) > best_of(20, told=False) / 4
