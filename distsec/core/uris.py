@@ -30,5 +30,5 @@ def check_uri(uri: str) -> None:
             f"{', '.join(_SETTINGS)}. Give credentials to the machines themselves, as a role or as "
             "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. In a name, write ? as %3F."
         )
-    if scheme.lower() != "file" and not all(place.rstrip("/").split("/")):
+    if scheme.lower() not in ("file", "sqlite") and not all(place.rstrip("/").split("/")):
         raise InputError(f"{uri} has an empty part. Write it like {scheme}://bucket/folder/name.")

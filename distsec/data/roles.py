@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -20,6 +21,7 @@ from distsec.io import column_names as patterns
 from distsec.io.batch import Batch
 from distsec.io.column_names import (
     declared_time_column,
+    is_calendar_folder,
     is_context,
     matching,
     may_be_class,
@@ -41,7 +43,7 @@ _OTHER_TIME = re.compile(
     r"date|ltime|(flow_)?(end|last)_?(time|ts|seen|switched)?|flow_end_(milli)?seconds"
     r"|.+_(timestamp|(first|last)_seen(_ms)?)"
 )
-_CALENDAR = re.compile(r"(.+_)?(year|month|week|day|hour|minute|date|dt|ds)")
+_TYPICAL_ROWS = 1000
 _NON_FEATURES = {
     "second label": (patterns.CLASS, patterns.LABEL_LIKE),
     "row id": (_ROW_ID,),
@@ -127,7 +129,11 @@ def _find_host(batch: Batch, pattern: re.Pattern[str]) -> str | None:
 
 
 def reason_to_drop(batches: Sequence[Batch], name: str) -> str | None:
-    """Say why a column is not a feature by default. None if it is one."""
+    """Say why a column is not a feature by default. None if it is one.
+
+    ``batches`` are the first batch, and then any sample of all rows. The sample also counts where
+    the first is small or one partition.
+    """
     first = batches[0]
     if first.is_sensor_log:
         return reason_by_name_or_format(first, name)
@@ -141,11 +147,26 @@ def reason_to_drop(batches: Sequence[Batch], name: str) -> str | None:
     may_be_label = patterns.PERHAPS_CLASS.fullmatch(snake_case_name(name))
     if may_be_label and any(map(is_benign_name, _distinct(batches, name))):
         return "second label"
-    if holds_addresses(first, name):
+    reason = _reason_by_cells(first, name)
+    is_typical = len(first) >= _TYPICAL_ROWS and holds_anything(first, name)
+    if reason or len(batches) == 1 or (is_typical and not first.folder_columns):
+        return reason
+    return _reason_by_cells(_joined_column(batches[1:], name), name)
+
+
+def _reason_by_cells(batch: Batch, name: str) -> str | None:
+    if holds_addresses(batch, name):
         return "address"
-    if holds_times(first, name):
+    if holds_times(batch, name):
         return "timestamp"
-    return "row id" if identifies_rows(first, name) else None
+    return "row id" if identifies_rows(batch, name) else None
+
+
+def _joined_column(batches: Sequence[Batch], name: str) -> Batch:
+    """One column of several batches, as text."""
+    cells = (text_cells(batch, name) for batch in batches)
+    words = [pa.array(each.distinct, pa.string()).take(each.index) for each in cells]
+    return replace(Batch.of({name: pa.concat_arrays(words)}), decimal=batches[0].decimal)
 
 
 def reason_by_name(batch: Batch, name: str) -> str | None:
@@ -168,7 +189,7 @@ def reason_by_name_or_format(batch: Batch, name: str) -> str | None:
     for reason, ruled_out in _NON_FEATURES.items():
         if any(pattern.fullmatch(plain) for pattern in ruled_out):
             return reason
-    if name in batch.folder_columns and _CALENDAR.fullmatch(plain):
+    if is_calendar_folder(batch, name):
         return "timestamp"
     if batch.is_sensor_log and name not in FEATURES and not is_context(name):
         uses = [new for new, old in batch.derived_from.items() if name in old and new in FEATURES]

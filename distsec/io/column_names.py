@@ -39,6 +39,7 @@ START_TIME = re.compile(
     r"|(flow_)?(start|begin)_?(time|ts)?|(event|frame)_time(_epoch)?|flow_start_(milli)?seconds"
     r"|(date_|bidirectional_)?first_?seen(_ms)?"
 )
+_CALENDAR = re.compile(r"(.+_)?(year|month|week|day|hour|minute|date|dt|ds)")
 CONTEXT = re.compile(r"host_(flows|peers|ports|failures)_(\d+(?:s|min|h|d))")
 """A feature that is drawn from other flows, and its span."""
 
@@ -51,6 +52,11 @@ def matching(pattern: re.Pattern[str], names: Iterable[str]) -> list[str]:
 def is_context(name: str) -> bool:
     """Whether a column is named like a host context feature."""
     return bool(CONTEXT.fullmatch(snake_case_name(name)))
+
+
+def is_calendar_folder(batch: Batch, name: str) -> bool:
+    """Whether a column comes from a folder such as ``day=9``, under which a file was put away."""
+    return name in batch.folder_columns and bool(_CALENDAR.fullmatch(snake_case_name(name)))
 
 
 def may_be_class(name: str) -> bool:

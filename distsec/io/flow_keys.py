@@ -11,7 +11,13 @@ import pandas as pd
 from distsec.core.errors import InputError
 from distsec.core.option_types import DateOrder
 from distsec.io.batch import Batch
-from distsec.io.column_names import endpoint_columns, is_context, may_be_class, start_column_by_name
+from distsec.io.column_names import (
+    endpoint_columns,
+    is_calendar_folder,
+    is_context,
+    may_be_class,
+    start_column_by_name,
+)
 from distsec.io.formats.flow_columns import has_protocol
 from distsec.io.names import folded_name
 from distsec.io.times import TimeReader
@@ -36,10 +42,10 @@ def flow_times(batch: Batch) -> np.ndarray | None:
 
 
 def flow_keys(batch: Batch, times: np.ndarray | None) -> np.ndarray:
-    """Hash each row. Labels and context features are no part of a flow's identity."""
+    """Hash each row. Labels, context features and calendar folders do not identify a flow."""
     if times is not None and batch.is_sensor_log:
         return _sensor_keys(batch, times)
-    names = [name for name in batch.names if not is_context(name)]
+    names = [n for n in batch.names if not (is_context(n) or is_calendar_folder(batch, n))]
     keys = np.zeros(len(batch), np.uint64)
     if times is not None:
         time = start_column_by_name(batch)

@@ -1,5 +1,6 @@
 """The options of every command that reads flows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -115,6 +116,11 @@ class FlowOptions(Options):
     def data_names(self) -> list[str]:
         """The data as results and messages name it."""
         return list(map(str, self.data))
+
+    @property
+    def folder_cells(self) -> Mapping[str, Mapping[str, str]]:
+        """By file, the cells that the folders of a Hive-partitioned folder give to its rows."""
+        return self._found.folder_columns if self._found else {}
 
     @property
     def is_private(self) -> bool:

@@ -67,8 +67,10 @@ class Reading:
         return replace(self, files=files, executor=executor)
 
     def extended(self, extend: Callable[[Batch], Batch]) -> "Reading":
-        """The same reading, with a function that adds columns to each batch."""
-        return replace(self, settings=replace(self.settings, extend=extend))
+        """The same reading, with one more function that adds columns to each batch."""
+        earlier = self.settings.extend
+        both = partial(_in_turn, earlier, extend) if earlier else extend
+        return replace(self, settings=replace(self.settings, extend=both))
 
     def __call__(self) -> Iterator[Batch]:
         """Yield the batches in this thread."""
@@ -141,6 +143,12 @@ class Reading:
         for index, file in enumerate(self.files):
             for part in self.settings.parts(file, self.executor):
                 yield replace(part, source=index, hands_on=part.hands_on and has_idle_workers)
+
+
+def _in_turn(
+    first: Callable[[Batch], Batch], second: Callable[[Batch], Batch], batch: Batch
+) -> Batch:
+    return second(first(batch))
 
 
 def _apply(settings: ReadSettings, work: Callable[[Batch], Any], holds: bool, task: Task) -> Any:

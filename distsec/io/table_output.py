@@ -47,7 +47,10 @@ def open_output(out: Location, in_parts: bool, what: str, flows: Reading) -> Ite
         stamp(out, what)
         return
     # An object store cannot rename a folder, so there only the mark says that it is whole.
-    draft = replace(out, path=f"{out.path}.{secrets.token_hex(4)}.partial") if out.is_local else out
+    draft = out
+    if out.is_local:
+        suffix = f".{secrets.token_hex(4)}.partial"
+        draft = replace(out, path=out.path + suffix, shown=out.shown.rstrip("/") + suffix)
     try:
         probe = draft / "_STARTED"
         probe.write_bytes(b"")

@@ -58,7 +58,7 @@ def scoring_reading(inputs: Schema, options: FlowOptions, also: Sequence[str] = 
     finders = (find_time_column, find_source_column, find_peer_column, find_port_column)
     used = [*required, *also, "date", *_STATE_COLUMNS, *filter(may_be_class, first.names)]
     used += filter(None, (find(first) for find in finders))
-    if not all(map(first.find, required)):
+    if not all(map(first.find, [*required, *filter(CONTEXT.fullmatch, also)])):
         used += first.names  # A message will list them, or context features are made from them.
     return reading.select_columns(
         [*used, *(source for name in used for source in first.sources(name))]

@@ -1,6 +1,6 @@
 """Opens the flows that a model is to score, in threads or across a cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from threadpoolctl import threadpool_limits
@@ -24,13 +24,13 @@ def on_executor(reading: Reading, address: str | None) -> Iterator[Reading]:
 
 @contextmanager
 def open_flows(
-    inputs: Schema, options: FlowOptions, address: str | None, also: str = ""
+    inputs: Schema, options: FlowOptions, address: str | None, also: Sequence[str] = ()
 ) -> Iterator[Reading]:
     """Open the flows of ``options``, with any context features that a model's inputs need.
 
-    ``also`` names one more column that will be used.
+    ``also`` names more columns that will be used.
     """
-    reading = scoring_reading(inputs, options, [also] if also else [])
+    reading = scoring_reading(inputs, options, also)
     first = reading.first()
     if not missing_span(inputs, first):
         inputs.encode(first)  # Refuses the wrong file before Ray starts.
