@@ -16,6 +16,8 @@ data: {synthetic: 8000}
 trials: 24
 seed: 0
 
+# space: {num_leaves: [16, 64], learning_rate: 0.1}
+
 # On a cluster that autoscales: ask for this many trials at once, and wait for the nodes.
 # workers: 32
 # wait: 15

@@ -34,8 +34,8 @@ class PlainProgress(Progress):
     def say(self, message: str) -> None:
         tell(message)
 
-    def stage(self, name: str) -> None:
-        tell(f"{name}...")
+    def stage(self, name: str, detail: str = "") -> None:
+        tell(f"{name} {detail}".rstrip() + "...")
 
     def count(self, unit: str, done: int, total: int | None, best: str = "") -> None:
         tenth = 10 * done // total if total else done // 10
@@ -64,9 +64,9 @@ class _BarProgress(Progress):
     def say(self, message: str) -> None:
         self._bar.console.print(printable(message))
 
-    def stage(self, name: str) -> None:
+    def stage(self, name: str, detail: str = "") -> None:
         self._bar.remove_task(self._task)
-        self._task = self._bar.add_task(name, total=None, best="")
+        self._task = self._bar.add_task(f"{name} {detail}".rstrip(), total=None, best="")
         self._bar.start()
 
     def count(self, unit: str, done: int, total: int | None, best: str = "") -> None:

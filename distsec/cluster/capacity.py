@@ -35,8 +35,9 @@ def plan_workers(
     """Plan this many workers or, without a number, as many as are free and ``max_useful``."""
     needed = workers or 1
     each = resources(cpus, int(gpu))
-    _require_nodes(needed, each, wait, "cpus_per_worker")
-    free = _wait_for_free(needed, each)
+    total = _require_nodes(needed, each, wait, "cpus_per_worker")
+    # All that are wanted are waited for, since the tasks that read the data have only just ended.
+    free = _wait_for_free(workers or min(_workers_that_fit(total, each), max_useful), each)
     available = _workers_that_fit(free, each)
     if available < needed:
         fix = f"Lower {spell('workers')}, or let other work end first: see {spell('wait')}."

@@ -17,16 +17,28 @@ MIN_BYTES_FOR_RAY = 32 << 20
 """Less text than this is read before the workers would have started."""
 _PACKED_SUFFIXES = (".gz", ".zst", ".bz2", ".lz4", ".parquet", ".pq")
 _PACKING_RATIO = 8
+_MIN_GZIP_BYTES = 256 << 10
+_MAX_GZIP_BYTES = MIN_BYTES_FOR_RAY // _PACKING_RATIO
+"""A gzip file between these sizes is asked how well it is packed, since that decides."""
 _MAX_THREADS = 8
 
 
 def unpacked_size(files: Sequence[Source]) -> int:
     """About how many bytes these files would have as plain text."""
-    size = 0
-    for file in files:
-        is_packed = file.suffix in _PACKED_SUFFIXES and not isinstance(file, InMemory)
-        size += file.size() * (_PACKING_RATIO if is_packed else 1)
-    return size
+    return sum(map(_unpacked_size, files))
+
+
+def _unpacked_size(file: Source) -> int:
+    size = file.size()
+    if isinstance(file, InMemory) or file.suffix not in _PACKED_SUFFIXES:
+        return size
+    guess = size * _PACKING_RATIO
+    if file.suffix != ".gz" or not _MIN_GZIP_BYTES <= size < _MAX_GZIP_BYTES:
+        return guess
+    # Gzip ends with the size of its last member's text, modulo 4 GiB.
+    with file.open_file() as packed:
+        stated = int.from_bytes(packed.read_at(4, size - 4), "little")
+    return max(guess, stated)
 
 
 def is_large(files: Sequence[Source]) -> bool:

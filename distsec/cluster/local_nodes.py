@@ -18,8 +18,8 @@ CAN_PIN = hasattr(os, "sched_setaffinity")
 _BYTES_PER_NODE = 1 << 30
 _OBJECT_STORE_SHARE = 0.3
 _JOIN_SECONDS = 60
-# Ray's own processes have no core to themselves here, and nothing reads these reports.
-_NO_REPORTS = {"RAY_enable_metrics_collection": "0", "RAY_task_events_report_interval_ms": "0"}
+_NO_METRICS = {"RAY_enable_metrics_collection": "0"}
+"""Ray's own processes have no core to themselves here, and only a server would read these."""
 
 
 def usable_cores() -> list[int]:
@@ -46,7 +46,7 @@ def local_nodes(count: int, cpus: int | None, gpus: int) -> Iterator[None]:
     devices = _gpu_devices(count * gpus)
     store_bytes = int(_OBJECT_STORE_SHARE * memory / (count + 1))
     with (
-        set_environment(_NO_REPORTS),
+        set_environment(_NO_METRICS),
         private_ray(num_cpus=0, num_gpus=0, object_store_memory=store_bytes),
         ExitStack() as stack,
     ):

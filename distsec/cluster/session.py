@@ -24,6 +24,10 @@ _PRIVATE_SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name: bind to loopback, on Linux too.
     "RAY_AUTH_MODE": "token",
     "RAY_USAGE_STATS_ENABLED": "0",
+    # Or the workers of one stage are gone by the next, and new ones import everything again.
+    "RAY_idle_worker_killing_time_threshold_ms": "120000",
+    # It has no dashboard, so nothing would read these reports.
+    "RAY_task_events_report_interval_ms": "0",
 }
 _LOOPBACK = "127.0.0.1,localhost,::1"
 _LONGEST_TEMP_PATH = 20  # Ray's socket paths add 80 bytes, and may be 103 in all.
@@ -135,7 +139,7 @@ def _init(**options: Any) -> None:
 def _stop_private_ray() -> None:
     from distsec.cluster.compat import ray_core
 
-    with killing_leftovers(ray_core.own_node()):
+    with killing_leftovers(ray_core.own_node()), ray_core.without_grace_period():
         _disconnect()
 
 

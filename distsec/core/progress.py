@@ -7,8 +7,8 @@ class Progress:
     def say(self, message: str) -> None:
         """Report something that is worth keeping on the screen."""
 
-    def stage(self, name: str) -> None:
-        """Report the start of a step of unknown length."""
+    def stage(self, name: str, detail: str = "") -> None:
+        """Report the start of a step. ``detail`` continues its name, and differs between runs."""
 
     def quiet_stage(self, name: str) -> None:
         """Like ``stage``, in a command that is often too quick to be worth a line."""

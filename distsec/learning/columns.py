@@ -160,6 +160,8 @@ def describe_columns(
 ) -> list[str]:
     """Return the lines that tell a user which columns a run learns from."""
     categories = [column.name for column in inputs.columns if column.kind in ("category", "hashed")]
+    if any(column.kind == "mixed" for column in inputs.columns):
+        categories.append("each cell that is not a number")
     return [
         f"Class column: {label} ({', '.join(classes)})",
         f"Using {len(inputs.names)} columns: {', '.join(inputs.names)}",

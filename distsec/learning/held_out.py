@@ -19,6 +19,7 @@ from distsec.models.metrics import (
     bootstrap_intervals,
     classification_report,
     outcome_matrices,
+    sorted_outcomes,
 )
 
 MIN_ROWS_TO_EVALUATE = 10
@@ -37,7 +38,8 @@ def held_out_figures(
     outcomes: RowOutcomes, classes: Sequence[str], benign: str | None, seed: int
 ) -> HeldOutFigures:
     """Evaluate the predictions for the test rows."""
-    matrices, rows = outcome_matrices(outcomes, len(classes))
+    ordered, rows = sorted_outcomes(outcomes)
+    matrices = outcome_matrices(ordered, len(classes))
     matrix = (rows @ matrices).reshape(len(classes), len(classes))
     return {
         **classification_report(matrix, classes, benign),

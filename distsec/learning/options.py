@@ -13,6 +13,7 @@ from distsec.core.option_types import (
     Seed,
     Span,
     Synthetic,
+    Uri,
     Wait,
 )
 from distsec.core.options import Help
@@ -21,6 +22,15 @@ from distsec.scoring.options import BlankClass, Label, ThreatOptions
 
 if TYPE_CHECKING:
     from distsec.io.read import Reading
+
+
+Track = Annotated[
+    Uri | None,
+    Help(
+        "Log the finished run to this MLflow store: a server's URL, sqlite:///FILE or a folder.",
+        "URI",
+    ),
+]
 
 
 class LearningOptions(ThreatOptions):

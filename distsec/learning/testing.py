@@ -68,9 +68,7 @@ def run_test(model: Any, rows: TestRows, score: ScoreRows, seed: int) -> TestRes
     starts = blocks.each(np.take(starts_of(rows.sizes), filled).tolist())
     shared = blocks.executor.share(model)
     summarised, records = blocks.map_many(2, _score_block, shared, score, starts, window)
-    outcomes: RowOutcomes = Counter()
-    for each in Shuffle(records, len(rows)).buckets.summaries(_outcomes):
-        outcomes.update(each)
+    outcomes = count_outcomes(records, len(rows))
     summaries: list[_Summary] = summarised.collect()
 
     benign = model.threat_scale.benign if is_flows else None
@@ -82,6 +80,14 @@ def run_test(model: Any, rows: TestRows, score: ScoreRows, seed: int) -> TestRes
         _timeline(model, window, summaries) if window else None,
         _input_notes(model, summaries) if is_flows else [],
     )
+
+
+def count_outcomes(records: Partitions[np.ndarray], rows: int) -> RowOutcomes:
+    """Count distinct rows by outcome. Each record has a row's ``key``, ``y`` and ``predicted``."""
+    outcomes: RowOutcomes = Counter()
+    for each in Shuffle(records, rows).buckets.summaries(_outcomes):
+        outcomes.update(each)
+    return outcomes
 
 
 def held_out_timeline(model: SituationModel, y: np.ndarray, probabilities: np.ndarray) -> Timeline:

@@ -109,7 +109,7 @@ def test_context_and_its_models_spread_over_hosts_and_time(ray, context_run, tmp
     distsec.context(log, out=tmp_path / "here.parquet", span="30s")
     here = distsec.assess(context_run["model"], log)
     with in_pieces(rows_per_bucket=300):
-        result = distsec.context(log, out=tmp_path / "parts", span="30s", parts=True)
+        result = distsec.context(log, out=(tmp_path / "parts").as_uri(), span="30s", parts=True)
         spread = distsec.assess(context_run["model"], log)
     assert sum(result["nodes"].values()) == sum(spread.pop("nodes").values()) == 1500
     assert spread == here

@@ -23,11 +23,15 @@ def watched_ray(ray):
     addresses = set()
     commands = set()
 
+    def look():
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        addresses.update(listening_addresses(processes))
+        commands.update(command_lines(processes))
+
     def watch():
         while not ended.wait(0.5):
-            processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-            addresses.update(listening_addresses(processes))
-            commands.update(command_lines(processes))
+            look()
+        look()
 
     with ThreadPoolExecutor(1) as pool:
         watching = pool.submit(watch)

@@ -48,7 +48,7 @@ def tuning_in_this_thread():
 
 def shorten_final_fits(monkeypatch):
     """Give the finalists only the rounds of their trials, which is a third of the trees."""
-    monkeypatch.setattr("distsec.methods.boosting.finalists._ROUNDS_FACTOR", 1)
+    monkeypatch.setattr("distsec.commands.tune.time_limit.ROUNDS_FACTOR", 1)
 
 
 def skip_tune_report(monkeypatch):
@@ -56,7 +56,7 @@ def skip_tune_report(monkeypatch):
     monkeypatch.setattr("distsec.commands.tune.report.render", lambda result: "")
 
 
-def _run_study(study, searcher, space, rows, worker_spec, seed):
+def _run_study(study, searcher, space, rows, worker_spec, seed, callbacks):
     from distsec.methods.boosting.trial import TrialRunner, TrialSpec
     from distsec.methods.boosting.tune_trials import StudySearcher
 

@@ -136,7 +136,17 @@ def start_node(cpus: int, gpus: int, store_bytes: int) -> Any:
 
 def stop_node(node: Any) -> None:
     """Stop a node that ``start_node`` added."""
-    node.kill_all_processes(check_alive=False, allow_graceful=True)
+    node.kill_all_processes(check_alive=False, allow_graceful=False)
+
+
+def without_grace_period() -> AbstractContextManager[Any]:
+    """Make ``ray.shutdown`` kill a private Ray at once. It would else wait a second first."""
+    kill = _node.Node.kill_all_processes
+
+    def kill_at_once(node: Any, **options: Any) -> None:
+        kill(node, **options | {"allow_graceful": False})
+
+    return patch.object(_node.Node, "kill_all_processes", kill_at_once)
 
 
 def session_folder() -> Path:

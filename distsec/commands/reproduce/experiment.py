@@ -13,9 +13,10 @@ from distsec.cluster.executor import Executor
 from distsec.commands.reproduce.baselines import lightgbm_predictions
 from distsec.commands.reproduce.options import ReproduceOptions
 from distsec.commands.tune.blocks import Block
+from distsec.commands.tune.journal import select_once
 from distsec.commands.tune.prepare import Prepared
 from distsec.commands.tune.run import run as tune
-from distsec.commands.tune.search import run_trials, select_once
+from distsec.commands.tune.search import run_trials
 from distsec.core.progress import Progress
 from distsec.core.runs.journal import Journal
 from distsec.methods.boosting.easy_row_sampling import sample_easy_rows
@@ -23,7 +24,7 @@ from distsec.methods.boosting.feature_map import FeatureMap
 from distsec.methods.boosting.objective import Objective
 from distsec.methods.boosting.rows import Rows
 from distsec.methods.boosting.selection import Selection, select_features
-from distsec.methods.boosting.spaces import TABLE_4, TABLE_4_ROUNDS
+from distsec.methods.boosting.spaces import TABLE_4, TABLE_4_ROUNDS, FitLimits
 from distsec.methods.boosting.study import Study, TrialBudget
 from distsec.methods.boosting.trial import Trial
 from distsec.models.load import load
@@ -62,9 +63,10 @@ class Experiment:
         names = self.prepared.inputs.names
         objective = Objective("accuracy")
         seed = self.options.seed
+        rows = self.executor.share(self._rows)
         return select_once(
             self.journal,
-            lambda: select_features(self._rows, names, "paper", objective, self.executor, seed),
+            lambda: select_features(rows, names, "paper", objective, self.executor, seed),
         )
 
     def transformed(self, features: FeatureMap) -> tuple[Rows, np.ndarray]:
@@ -96,7 +98,9 @@ class Experiment:
 
         study = Study(
             Objective("accuracy", with_rule=False),
-            TrialBudget(options.trials, None, time.monotonic(), TABLE_4_ROUNDS),
+            TrialBudget(
+                options.trials, None, time.monotonic(), FitLimits(most_rounds=TABLE_4_ROUNDS)
+            ),
             lag=_LAG,
             finished=map(Trial.model_validate, self.journal.entries(entry_kind)),
             on_trial=record,

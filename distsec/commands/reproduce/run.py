@@ -10,8 +10,8 @@ from distsec.commands.reproduce.experiment import Experiment
 from distsec.commands.reproduce.options import ReproduceOptions
 from distsec.commands.reproduce.result import ReproduceResult
 from distsec.commands.reproduce.studies import STUDIES
+from distsec.commands.tune.journal import record_sample, require_same_search
 from distsec.commands.tune.prepare import Prepared, prepare
-from distsec.commands.tune.search import record_sample, require_same_search
 from distsec.core.errors import InputError
 from distsec.core.progress import Progress
 from distsec.core.runs.run import open_run

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -38,9 +39,9 @@ class Block:
         """Select rows by a mask or by their indexes."""
         return Block([column[rows] for column in self.columns], self.y[rows], self.hashes[rows])
 
-    def matrix(self) -> np.ndarray:
+    def matrix(self, order: Literal["C", "F"] = "F") -> np.ndarray:
         """The rows by the columns, as a model takes them."""
-        x = np.empty((len(self.y), len(self.columns)), order="F")
+        x = np.empty((len(self.y), len(self.columns)), order=order)
         for j, column in enumerate(self.columns):
             x[:, j] = column
         return x

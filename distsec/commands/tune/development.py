@@ -157,7 +157,7 @@ def _fitting_rows(
 
 def _rows(piece: _Piece, recode: Recoding, categories: list[int], classes: int) -> Rows:
     block = recode(piece.block)
-    x = np.ascontiguousarray(block.matrix())
+    x = block.matrix(order="C")
     parts = piece.places["part"].astype(np.int64)
     return Rows(x, block.y.astype(np.int64), piece.weight, parts, categories, classes)
 

@@ -1,12 +1,12 @@
 """The options of ``tune``."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from distsec.core.option_types import RAY, Count, Rate
-from distsec.core.options import Help
-from distsec.learning.options import LearningOptions
+from distsec.core.option_types import RAY, Count, Rate, Uri
+from distsec.core.options import Accepts, Help, Input, NotInJobs, PythonOnly
+from distsec.learning.options import LearningOptions, Track
 
 DEFAULT_TRIALS = 60
 _SEARCH = "Search"
@@ -32,11 +32,29 @@ class TuneOptions(LearningOptions):
     trials: Annotated[
         Count | None,
         Help(
-            "The number of trials.", "N", _SEARCH, f"{DEFAULT_TRIALS}, or no limit with {{minutes}}"
+            "Run exactly this many trials.",
+            "N",
+            _SEARCH,
+            f"up to {DEFAULT_TRIALS} while they gain, or as many as fit in {{minutes}}",
         ),
     ] = None
     minutes: Annotated[
-        Positive | None, Help("End the search this many minutes after the run began.", "M", _SEARCH)
+        Positive | None, Help("Finish the whole command in this many minutes.", "M", _SEARCH)
+    ] = None
+    space: Annotated[
+        Uri | dict[str, Any] | None,
+        Input(),
+        Accepts("PathLike | Mapping[str, Any] | None"),
+        Help(
+            "Pin, narrow or add LightGBM parameters, with lines such as `num_leaves: [16, 64]`.",
+            "FILE",
+            _SEARCH,
+        ),
+    ] = None
+    start_from: Annotated[
+        Uri | None,
+        Input("distsec.commands.tune.steering:files_to_send"),
+        Help("Begin at the best trials of this earlier run.", "RUN", _SEARCH),
     ] = None
     objective: Annotated[
         Literal["macro-f1", "accuracy"],
@@ -73,12 +91,21 @@ class TuneOptions(LearningOptions):
         Positive | None,
         Help("The memory that fits may use on each node, in GB.", "GB", RAY, "what Ray finds free"),
     ] = None
+    track: Track = None
+    callbacks: Annotated[
+        list[Any],
+        Field(exclude=True),
+        PythonOnly(),
+        NotInJobs("Call `distsec.tune` from Python."),
+        Help("Ray Tune callbacks, which see each trial's parameters and figures."),
+    ] = []
 
     def extras(self) -> list[str]:
-        """TPE needs Optuna, which is an extra."""
-        return ["tpe"] if self.searcher == "tpe" else []
+        """TPE needs Optuna, and tracking MLflow."""
+        needed = {"tpe": self.searcher == "tpe", "mlflow": self.track}
+        return [extra for extra in needed if needed[extra]]
 
     @property
     def trial_limit(self) -> int | None:
-        """The number of trials to run. It is None if only ``minutes`` limits the search."""
+        """The most trials to run. It is None if only ``minutes`` limits the search."""
         return self.trials or (None if self.minutes else DEFAULT_TRIALS)

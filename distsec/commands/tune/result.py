@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 from distsec.io.read_warnings import Skipped
 from distsec.learning.held_out import HeldOutFigures
 from distsec.methods.boosting.leakage import ColumnScore
+from distsec.methods.boosting.spaces import Value
 from distsec.scoring.results import Timeline
 
 
@@ -35,7 +36,7 @@ class Member(TypedDict):
     """A LightGBM fit in the model, and the trial that its parameters come from."""
 
     trial: int
-    params: dict[str, int | float]
+    params: dict[str, Value]
 
 
 class ClassRule(TypedDict):
@@ -77,7 +78,7 @@ class TrialSummary(Figures):
     """A trial at its best number of rounds. It ``ended`` so many seconds into the run."""
 
     number: int
-    params: dict[str, int | float]
+    params: dict[str, Value]
     status: str
     seconds: float
     worker: str
@@ -88,7 +89,7 @@ class TrialSummary(Figures):
 
 
 class Rung(TypedDict):
-    """A cross-validation on so many distinct rows, or ``fitted`` without the easy ones."""
+    """A validation of fits to so many distinct rows, or ``fitted`` without the easy ones."""
 
     rows: int
     fitted: int
@@ -134,7 +135,7 @@ class TuneResult(TypedDict):
     nodes: dict[str, int]
     """How many trials ran on each node."""
     final_fit_nodes: int
-    best_params: dict[str, int | float]
+    best_params: dict[str, Value]
     members: list[Member]
     decision_rule: dict[str, ClassRule]
     max_false_alarms: float | None
@@ -150,3 +151,5 @@ class TuneResult(TypedDict):
     seconds: float
     model: str
     report: str
+    mlflow_run: NotRequired[str]
+    """With ``track``, the id of the run in the store."""

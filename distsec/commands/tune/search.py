@@ -1,36 +1,47 @@
 """The part of ``tune`` that runs on Ray: features, trials and finalists, kept in the journal."""
 
-from collections.abc import Callable, Iterator
+import math
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from distsec.cluster.capacity import WorkerSpec, plan_trial_workers
 from distsec.cluster.executor import Executor
 from distsec.cluster.fit_capacity import FitCapacity
 from distsec.cluster.ray_executor import RayExecutor
 from distsec.cluster.session import ray_session
+from distsec.commands.tune.development import Sample
 from distsec.commands.tune.final_model import FinalModel, Finisher
+from distsec.commands.tune.journal import record_sample, search_settings, select_once
 from distsec.commands.tune.options import TuneOptions
 from distsec.commands.tune.prepare import Prepared
-from distsec.core.errors import InputError
+from distsec.commands.tune.steering import Steering
+from distsec.commands.tune.time_limit import TimeLimit
 from distsec.core.progress import Progress
 from distsec.core.runs.journal import Journal
 from distsec.core.runs.run import Run
-from distsec.core.spelling import spell
-from distsec.core.text import quoted_list
+from distsec.data.schema import Schema
+from distsec.data.splits import VALIDATION
 from distsec.methods.boosting.alarms import limit_false_alarms
 from distsec.methods.boosting.easy_row_sampling import sample_easy_rows
-from distsec.methods.boosting.finalists import Winner
+from distsec.methods.boosting.feature_map import FeatureMap
+from distsec.methods.boosting.finalists import Winner, ranked_finalists
 from distsec.methods.boosting.leakage import ColumnScore, one_column_scores
-from distsec.methods.boosting.objective import Objective
+from distsec.methods.boosting.objective import Noise, Objective
 from distsec.methods.boosting.rows import Rows
 from distsec.methods.boosting.selection import Selection, select_features
-from distsec.methods.boosting.spaces import DEFAULT_SPACE, ParameterSpace
-from distsec.methods.boosting.study import Study, TrialBudget
+from distsec.methods.boosting.spaces import ParameterSpace
+from distsec.methods.boosting.study import Stopping, Study, TrialBudget
 from distsec.methods.boosting.trial import Trial
+from distsec.scoring.model import summarise_training_rows
 
-_LAG_PER_WORKER = 3
+_MANY_TRIALS = 10**6
+_FIRST_MOVES = 4
+"""A search stops by itself only when each bird has started, and so many moves have been tried."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,8 @@ class SearchResult:
     winner: Winner
     """The final model with any limit on false alarms."""
     workers: int
+    summary: Any
+    """The handle of the drift reference and the typical row."""
 
 
 @contextmanager
@@ -59,11 +72,12 @@ def run_search(
     run: Run,
     prepared: Prepared,
     options: TuneOptions,
+    steering: Steering,
     workers: tuple[Executor, WorkerSpec],
     progress: Progress,
     began: float,
 ) -> SearchResult:
-    """Choose features, run the trials, and fit the best of them."""
+    """Choose features, run the trials, and fit the best of them. The rows stay in the tasks."""
     executor, worker_spec = workers
     objective = Objective(options.objective)
     names = prepared.inputs.names
@@ -71,112 +85,131 @@ def run_search(
     seed = options.seed
     journal = run.folder.journal()
     record_sample(journal, prepared)
+    finished = [Trial.model_validate(entry) for entry in journal.entries("trial")]
+    start_up = time.monotonic() - began
+    began -= max((trial.ended for trial in finished), default=0.0)
+    seconds = 60 * options.minutes if options.minutes else math.inf
+    time_limit = TimeLimit(seconds, began, start_up, worker_spec.workers)
 
     progress.stage("Choosing features")
-    rows, pilot = sample_easy_rows(prepared.sample.for_trials(), seed)
-    leakage_check = executor.submit(one_column_scores, rows, names, benign, seed)
-    is_sampled = prepared.sample.share < 1
+    sample = executor.share(prepared.sample)
+    rows, pilot = executor.submit_many(2, _trial_rows, sample, seed)
+    leakage_check = executor.submit(_check_leakage, sample, names, benign, seed)
+    summary = executor.submit(_summarise, sample, prepared.inputs, benign)
+    is_large = prepared.sample.share < 1
+    mode = options.features
     # Fewer columns help where rows are few, and what suits a sample would hold all rows back.
-    mode = "all" if is_sampled and options.features == "auto" else options.features
+    if mode == "auto" and (is_large or not time_limit.allows_feature_choice()):
+        mode = "all"
     selection = select_once(
         journal, lambda: select_features(rows, names, mode, objective, executor, seed)
     )
     features = selection.chosen
-    rows = features.transform(rows)
+    rows, judged = executor.submit_many(2, _with_features, features, rows, sample)
+    # Fetched, since the trials hold every CPU, and no task could make lost rows again.
+    trial_rows = executor.get(rows)
+    one_column = executor.get(leakage_check)
 
     progress.stage("Searching")
-    study = _open_study(journal, options, worker_spec.workers, progress, began)
-    run_trials(study, rows, options, worker_spec)
+    drawn = prepared.sample.drawn()
+    noise = Noise.of(np.bincount(drawn.y[drawn.part == VALIDATION]))
+    lag, starts = search_settings(journal, steering, worker_spec.workers)
+    budget = _trial_budget(options, steering, time_limit, noise, is_large)
+    study = _open_study(journal, objective, budget, lag, finished, progress)
+    run_trials(study, trial_rows, options, worker_spec, steering.space, starts)
 
-    judged = features.transform(prepared.sample.rows)
     finisher = Finisher(
         development=prepared.development,
+        sample=prepared.sample,
         judged=judged,
         trial_rows=rows,
         pilot=pilot,
         features=features,
         objective=objective,
+        limits=steering.limits,
+        time_limit=time_limit,
         executor=executor,
         find_capacity=lambda: FitCapacity.of(worker_spec, options.memory and options.memory * 1e9),
         seed=seed,
         progress=progress,
     )
-    final = finisher.in_rungs(study) if is_sampled else finisher.on_all_rows(study)
+    finalists = ranked_finalists(study, noise)
+    final = finisher.in_rungs(finalists) if is_large else finisher.on_all_rows(finalists[0])
     winner = final.winner
     if options.max_false_alarms is not None and benign is not None:
-        winner = limit_false_alarms(winner, judged, benign, options.max_false_alarms)
-    one_column = executor.get(leakage_check)
-    return SearchResult(selection, one_column, study, len(rows), final, winner, worker_spec.workers)
+        winner = limit_false_alarms(winner, prepared.sample.rows, benign, options.max_false_alarms)
+    return SearchResult(
+        selection, one_column, study, len(trial_rows), final, winner, worker_spec.workers, summary
+    )
 
 
-def record_sample(journal: Journal, prepared: Prepared) -> None:
-    """Say in the journal that the data was large enough to be shuffled or sampled."""
-    if prepared.is_large and not journal.entries("sample"):
-        journal.append("sample", {"share": prepared.sample.share})
+def _trial_rows(sample: Sample, seed: int) -> tuple[Rows, Any]:
+    return sample_easy_rows(sample.for_trials(), seed)
 
 
-def select_once(journal: Journal, select: Callable[[], Selection]) -> Selection:
-    """Return the journal's selection of features, after making it if there is none yet."""
-    if not journal.entries("features"):
-        journal.append("features", select().model_dump(mode="json"))
-    return Selection.model_validate(journal.entries("features")[0])
+def _check_leakage(
+    sample: Sample, names: list[str], benign: int | None, seed: int
+) -> list[ColumnScore]:
+    return one_column_scores(sample.for_trials(), names, benign, seed)
 
 
-def require_same_search(run: Run, prepared: Prepared) -> None:
-    """Refuse to resume with other columns or rows than the journal's trials had.
+def _summarise(sample: Sample, inputs: Schema, benign: int | None) -> Any:
+    rows = sample.drawn()
+    is_held_out = rows.part == VALIDATION
+    return summarise_training_rows(inputs, rows.x, rows.y, rows.weight, is_held_out, benign)
 
-    Another version of distsec may have chosen others from the same data.
-    """
-    if not run.is_resuming():
-        return
-    names = prepared.inputs.names
-    journal = run.folder.journal()
-    if prepared.is_large and journal.entries("features") and not journal.entries("sample"):
-        raise InputError(
-            f"Cannot resume {run.folder.root}: an earlier version began it, which split data of "
-            f"this size in another way. Start again with {spell('overwrite', True)}."
-        )
-    for entry in journal.entries("features"):
-        weights = Selection.model_validate(entry).weights.get("fused", [])
-        earlier = [weight.name for weight in weights]
-        if earlier and earlier != names:
-            raise InputError(
-                f"Cannot resume {run.folder.root}: it began with the columns "
-                f"{quoted_list(earlier, 50)}, of which some are now found to leak the class. "
-                f"Start again with {spell('overwrite', True)}."
-            )
+
+def _with_features(features: FeatureMap, trial_rows: Rows, sample: Sample) -> list[Rows]:
+    return [features.transform(trial_rows), features.transform(sample.rows)]
+
+
+def _trial_budget(
+    options: TuneOptions, steering: Steering, time_limit: TimeLimit, noise: Noise, is_large: bool
+) -> TrialBudget:
+    def reserve(study: Study) -> float:
+        winner = ranked_finalists(study, noise)[0] if study.scored() else None
+        return time_limit.reserve(winner, is_large=is_large)
+
+    trials = options.trial_limit
+    if steering.size < (trials or _MANY_TRIALS):
+        trials = steering.size
+    # On large data all trials cost less than the final fit, which weak parameters would waste.
+    may_stop = not (options.trials or options.minutes or is_large)
+    return TrialBudget(
+        trials,
+        time_limit.seconds if options.minutes else None,
+        time_limit.began,
+        steering.limits,
+        Stopping(noise, options.population + _FIRST_MOVES) if may_stop else None,
+        reserve,
+    )
 
 
 def _open_study(
-    journal: Journal, options: TuneOptions, workers: int, progress: Progress, began: float
+    journal: Journal,
+    objective: Objective,
+    budget: TrialBudget,
+    lag: int,
+    finished: list[Trial],
+    progress: Progress,
 ) -> Study:
     """Make a study that starts from the journal's trials, and adds each new one to it."""
-    if not journal.entries("search"):
-        journal.append("search", {"lag": _LAG_PER_WORKER * workers})
-    finished = [Trial.model_validate(entry) for entry in journal.entries("trial")]
     if finished:
         progress.say(f"Resuming after {len(finished)} finished trials.")
-    seconds_spent = max((trial.ended for trial in finished), default=0.0)
-    seconds_allowed = 60 * options.minutes if options.minutes else None
+    total = None if budget.stopping else budget.trials
 
     def show_progress() -> None:
         best = ""
         if ranking := study.ranking():
             _, outcome = ranking[0]
             best = f"best: macro-F1 {outcome.macro_f1:.4f}, accuracy {outcome.accuracy:.4f}"
-        progress.count("Trial", len(study.trials), options.trial_limit, best)
+        progress.count("Trial", len(study.trials), total, best)
 
     def record(trial: Trial) -> None:
         journal.append("trial", trial.model_dump(mode="json"))
         show_progress()
 
-    study = Study(
-        Objective(options.objective),
-        TrialBudget(options.trial_limit, seconds_allowed, began - seconds_spent),
-        lag=journal.entries("search")[0]["lag"],
-        finished=finished,
-        on_trial=record,
-    )
+    study = Study(objective, budget, lag=lag, finished=finished, on_trial=record)
     show_progress()
     return study
 
@@ -186,7 +219,8 @@ def run_trials(
     rows: Rows,
     options: TuneOptions,
     worker_spec: WorkerSpec,
-    space: ParameterSpace = DEFAULT_SPACE,
+    space: ParameterSpace,
+    starts: Sequence[dict[str, Any]] = (),
 ) -> None:
     """Run the study's remaining trials on Ray Tune, with the searcher that the options name."""
     # Imported late, so that input which can be refused is refused without loading Ray.
@@ -199,13 +233,14 @@ def run_trials(
         from ray.tune.search.optuna import OptunaSearch
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        searcher = OptunaSearch(seed=options.seed)
+        searcher = OptunaSearch(seed=options.seed, points_to_evaluate=list(starts))
     else:
         searcher = SparrowSearch(
+            points_to_evaluate=starts,
             variant=options.searcher,
             population=options.population,
             chaos=options.chaos,
             firefly=options.firefly,
             seed=options.seed,
         )
-    run_study(study, searcher, space, rows, worker_spec, options.seed)
+    run_study(study, searcher, space, rows, worker_spec, options.seed, options.callbacks)

@@ -37,6 +37,7 @@ from distsec.scoring.input_monitor import InputStats, input_stats
 from distsec.scoring.model import SituationModel
 from distsec.scoring.resolve import unknown_class_notes
 
+_ALLOWED_OVERRUN = 1.1
 _COSTLY_DETECTION_LOSS = 0.05
 
 
@@ -57,8 +58,8 @@ def summarise(
         rates = alarm_rates(winner, prepared.sample.rows, prepared.benign_index)
         validation = {**validation, **rates}
     members: list[Member] = [
-        {"trial": trial, "params": {**params, "n_estimators": rounds}}
-        for trial, params, rounds in winner.members
+        {"trial": each.trial, "params": {**each.params, "n_estimators": each.rounds}}
+        for each in winner.members
     ]
     return {
         "synthetic": options.synthetic,
@@ -100,6 +101,7 @@ def summarise(
             *unknown_class_notes(test.classes[len(model.classes) :]),
             *small_class_notes(small),
             *_search_notes(prepared, search.study),
+            *_time_notes(search.study, options.minutes),
             *_leakage_notes(prepared, search),
             *_alarm_notes(prepared, search, options.max_false_alarms, figures["false_alarm_rate"]),
         ],
@@ -171,6 +173,16 @@ def _search_notes(prepared: Prepared, study: Study) -> list[str]:
             f"{spell('split', 'rows')}."
         )
     return notes
+
+
+def _time_notes(study: Study, minutes: float | None) -> list[str]:
+    seconds = study.budget.elapsed()
+    if minutes is None or seconds <= 60 * minutes * _ALLOWED_OVERRUN:
+        return []
+    return [
+        f"The run took {seconds:.0f} s, more than {spell('minutes', minutes)} allows. Reading, one "
+        "trial, the final fit and the test cannot be left out."
+    ]
 
 
 def _leakage_notes(prepared: Prepared, search: SearchResult) -> list[str]:

@@ -1,5 +1,6 @@
 """A run's ``config.json``: its options, inputs and versions, and whether a run may resume it."""
 
+import json
 import platform
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -8,10 +9,11 @@ from typing import Any
 
 from distsec.core.errors import InputError
 from distsec.core.spelling import spell
+from distsec.core.storage import to_json
 
 _LIBRARIES = ("distsec", "ray", "lightgbm", "numpy", "pyarrow", "scikit-learn", "numba")
 _MAY_CHANGE_ON_RESUME = {
-    *("data", "test", "out", "resume", "overwrite", "address", "wait"),
+    *("data", "test", "out", "resume", "overwrite", "address", "wait", "track"),
     *("threats", "levels", "benign"),
 }
 _DEFAULTS_OF_LATER_OPTIONS = {
@@ -38,14 +40,14 @@ def require_same_run(
     root: object,
     recorded: Mapping[str, Any],
     options: Mapping[str, Any],
-    inputs: Sequence[Mapping[str, str]],
+    inputs: Sequence[Mapping[str, Any]],
     may_change: Iterable[str],
 ) -> None:
     """Refuse to resume the run in ``root`` with other data or options than it ``recorded``."""
     start_again = f"start again with {spell('overwrite', True)}"
-    same_hashes = [file["sha256"] for file in recorded["inputs"]] == [f["sha256"] for f in inputs]
+    is_same = list(map(_content, recorded["inputs"])) == list(map(_content, inputs))
     # A file that moved from the data to the test would have been trained on.
-    if not same_hashes or len(recorded["options"]["data"]) != len(options["data"]):
+    if not is_same or len(recorded["options"]["data"]) != len(options["data"]):
         raise InputError(
             f"Cannot resume {root}: the data is not what the run began with. Give the same files, "
             f"or {start_again}."
@@ -56,11 +58,15 @@ def require_same_run(
         earlier["link_header"] = None
     free = _MAY_CHANGE_ON_RESUME.union(may_change)
     for name, value in options.items():
-        if earlier.get(name) != value and name not in free:
+        if name not in free and earlier.get(name) != json.loads(to_json(value)):
             raise InputError(
                 f"Cannot resume {root}: it began with {_setting(name, earlier.get(name))}, not "
                 f"{_setting(name, value)}. Repeat the first command's options, or {start_again}."
             )
+
+
+def _content(file: Mapping[str, Any]) -> tuple[str, Mapping[str, str]]:
+    return file["sha256"], file.get("folder_cells", {})
 
 
 def _setting(name: str, value: Any) -> str:

@@ -53,7 +53,7 @@ class Run:
         self._is_claimed = False
         self.recorded_options: dict[str, Any] = options.model_dump()
         """What ``config.json`` will hold. A command may fill in values that it has worked out."""
-        self._find_inputs: Callable[[], list[dict[str, str]]] = list
+        self._find_inputs: Callable[[], list[dict[str, Any]]] = list
 
     @cached_property
     def folder(self) -> RunFolder:
@@ -77,9 +77,17 @@ class Run:
             return
         known = [] if hashes else [file.sha256() for file in map(open_source, files)]
 
-        def inputs() -> list[dict[str, str]]:
+        cells = getattr(self._options, "folder_cells", {})
+
+        def inputs() -> list[dict[str, Any]]:
             pairs = zip(files, hashes() if hashes else known, strict=True)
-            return [{"file": str(file), "sha256": digest} for file, digest in pairs]
+            records: list[dict[str, Any]] = [
+                {"file": str(file), "sha256": digest} for file, digest in pairs
+            ]
+            for record in records:
+                if of_file := cells.get(record["file"]):
+                    record["folder_cells"] = dict(of_file)
+            return records
 
         self._find_inputs = inputs
 

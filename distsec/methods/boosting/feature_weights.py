@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from distsec.methods.boosting.rows import Rows
 from distsec.models.folder import Stored
@@ -63,7 +63,7 @@ def spearman_weights(train: Rows) -> np.ndarray:
         if count:
             ranks = x[:, None] == np.arange(count)
         else:
-            ranks = rankdata(np.where(np.isnan(x), -np.inf, x))[:, None]
+            ranks = pd.Series(x).rank(na_option="top").to_numpy()[:, None]
         weights.append(np.abs(_standardised(ranks).T @ classes).max())
     return np.array(weights)
 
@@ -89,7 +89,7 @@ def xgboost_weights(train: Rows, threads: int, seed: int) -> np.ndarray:
         "seed": seed,
         "verbosity": 0,
     }
-    gains = xgboost.train(params, data, num_boost_round=15).get_score(importance_type="gain")
+    gains = xgboost.train(params, data, num_boost_round=8).get_score(importance_type="gain")
     return np.array([gains.get(f"f{j}", 0.0) for j in range(train.x.shape[1])], dtype=np.float64)
 
 

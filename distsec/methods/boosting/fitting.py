@@ -1,20 +1,25 @@
-"""Fits LightGBM models to weighted rows."""
+"""Fits LightGBM models to weighted rows. Only a process that fits one imports LightGBM."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import lightgbm as lgb
 import numpy as np
 
 from distsec.methods.boosting.rows import Rows
 
+if TYPE_CHECKING:
+    import lightgbm as lgb
+
 Params = Mapping[str, Any]
 RARE_CLASS_PARAMS = {"max_delta_step": 2.0, "min_data_per_group": 10}
 """For rare classes, on which unbounded Newton steps diverge and LightGBM's groups are too large."""
-_MIN_ROWS_ROW_WISE = 100_000
-"""From here on, building histograms row by row is a third faster."""
+_MIN_ROWS_ROW_WISE = 10_000
+"""From here on, building histograms row by row is faster, but its sums depend on the threads."""
+_MIN_ROWS_ROW_WISE_IN_MODEL = 100_000
+"""Here it is a third faster, which is worth that even for the final fit."""
+_BINNING = ("max_bin", "min_data_in_bin")
 _MACHINE_SETTING = re.compile(r"^\[(num_threads|machines|local_listen_port): .*\]\n", re.MULTILINE)
 """A model's text must not depend on where it was fitted."""
 
@@ -28,8 +33,14 @@ class Peers(NamedTuple):
     """Each class's share of the weight of all their rows."""
 
 
+class _Binned(NamedTuple):
+    params: Params
+    train: "lgb.Dataset"
+    held_out: "lgb.Dataset | None"
+
+
 class Fitter:
-    """Bins the rows once, for any number of fits."""
+    """Bins the rows once, for any number of fits that have the same bins."""
 
     def __init__(
         self,
@@ -42,6 +53,7 @@ class Fitter:
     ) -> None:
         self._rows = train = train.for_fitting()
         self._peers = peers
+        least = _MIN_ROWS_ROW_WISE_IN_MODEL if held_out is None else _MIN_ROWS_ROW_WISE
         self._fixed_params: dict[str, Any] = {
             "objective": "binary" if train.classes == 2 else "multiclass",
             "num_class": 1 if train.classes == 2 else train.classes,
@@ -50,27 +62,15 @@ class Fitter:
             **RARE_CLASS_PARAMS,
             "feature_pre_filter": False,  # Lets min_child_samples vary on one binning.
             "deterministic": True,
-            "force_row_wise" if len(train) >= _MIN_ROWS_ROW_WISE else "force_col_wise": True,
+            "force_row_wise" if len(train) >= least else "force_col_wise": True,
             "num_threads": threads,
             "seed": seed,
             "verbosity": -1,
         }
         if peers:
             self._fixed_params |= {**peers.network, "tree_learner": "data", "pre_partition": True}
-        self._train = lgb.Dataset(
-            train.x,
-            train.y,
-            weight=train.weight,
-            categorical_feature=np.flatnonzero(train.categories).tolist(),
-            params=self._fixed_params,
-        )
-        if not peers:  # Peers agree on their bins, which they can only once they are connected.
-            self._train.construct()
-        self._valid = None
-        if held_out is not None:
-            self._valid = self._train.create_valid(
-                held_out.x, held_out.y, params=self._fixed_params
-            )
+        self._held_out = held_out
+        self._binned: _Binned | None = None
 
     def fit(self, params: Params, rounds: int) -> str:
         """Fit a model, and return it in LightGBM's text format."""
@@ -94,38 +94,60 @@ class Fitter:
         self, params: Params, rounds: Sequence[int]
     ) -> Iterator[tuple[int, np.ndarray]]:
         """Fit one model, and yield its held-out probabilities after each of ``rounds``."""
-        assert self._valid is not None
         booster, class_weights = self._new_booster(params)
-        booster.add_valid(self._valid, "held out")
+        held_out = self._bin(params).held_out
+        assert held_out is not None
+        booster.add_valid(held_out, "held out")
         for start, stop in pairwise([0, *rounds]):
             for _ in range(stop - start):
                 booster.update()
             unweighted = _held_out_probabilities(booster) / class_weights
             yield stop, unweighted / unweighted.sum(axis=1, keepdims=True)
 
-    def _new_booster(self, params: Params) -> tuple[lgb.Booster, np.ndarray]:
+    def _bin(self, params: Params) -> _Binned:
+        import lightgbm as lgb
+
+        settings = self._fixed_params | {name: params[name] for name in _BINNING if name in params}
+        if self._binned and self._binned.params == settings:
+            return self._binned
+        rows = self._rows
+        categorical = np.flatnonzero(rows.categories).tolist()
+        train = lgb.Dataset(
+            rows.x, rows.y, weight=rows.weight, categorical_feature=categorical, params=settings
+        )
+        if not self._peers:  # Peers agree on their bins, which they can only once connected.
+            train.construct()
+        held = self._held_out
+        valid = None if held is None else train.create_valid(held.x, held.y, params=settings)
+        self._binned = _Binned(settings, train, valid)
+        return self._binned
+
+    def _new_booster(self, params: Params) -> tuple["lgb.Booster", np.ndarray]:
         """Return a booster with no trees, and the weight of each class in its loss.
 
         ``class_balance`` weights a class by its share to the minus that power, so that trees
         spend more splits on rare classes. Probabilities are divided by the weights afterwards.
         """
+        import lightgbm as lgb
+
+        train = self._bin(params).train
         params = {**self._fixed_params, **params}
         prior = self._peers.prior if self._peers else self._rows.prior()
         class_weights = prior ** -params.pop("class_balance", 0.0)
         class_weights /= class_weights @ prior
         weight = self._rows.weight * class_weights[self._rows.y]
         if self._peers:
-            self._train.set_weight(weight)
+            train.set_weight(weight)
         else:
-            self._train.set_field("weight", weight)  # set_weight skips weights that are all 1.
-        return lgb.Booster(params, self._train), class_weights
+            train.set_field("weight", weight)  # set_weight skips weights that are all 1.
+        return lgb.Booster(params, train), class_weights
 
 
-def _held_out_probabilities(booster: lgb.Booster) -> np.ndarray:
+def _held_out_probabilities(booster: "lgb.Booster") -> np.ndarray:
     """LightGBM keeps these up to date tree by tree, and shows them only to a metric."""
     seen = []
 
-    def metric(probabilities: np.ndarray, _: lgb.Dataset) -> tuple[str, float, bool]:
+    def metric(probabilities: np.ndarray, _: "lgb.Dataset") -> tuple[str, float, bool]:
         seen.append(np.array(probabilities))
         return "", 0.0, True
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,10 @@ class Forest:
         trees, self.features, self._outputs = parse_model(text)
         self.classes = max(2, self._outputs)
         self._tables = _kernel_tables(trees)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel between processes as the text."""
+        return Forest, (self.text,)
 
     def predict(self, x: np.ndarray, threads: int | None = None) -> np.ndarray:
         """Return class probabilities. By default a large batch uses as many threads as Arrow."""

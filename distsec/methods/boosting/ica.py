@@ -3,8 +3,6 @@
 import warnings
 
 import numpy as np
-from sklearn.decomposition import FastICA
-from sklearn.exceptions import ConvergenceWarning
 
 from distsec.io.values import LARGEST
 from distsec.methods.boosting.feature_map import Projection, min_max_scale
@@ -16,6 +14,10 @@ _COMPONENTS = 57
 
 def fit_projection(train: Rows, seed: int) -> Projection:
     """Fit the map from input columns to independent components."""
+    # Only the worker that runs this pays for the import.
+    from sklearn.decomposition import FastICA
+    from sklearn.exceptions import ConvergenceWarning
+
     low, high, fill = np.zeros((3, train.x.shape[1]))
     encoded = []
     for j, (values, count) in enumerate(zip(train.x.T, train.categories, strict=True)):

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from distsec.methods.boosting.rows import Rows
 from distsec.models.metrics import accuracy, confusion_matrix, macro_f1
 
-_SAMPLE_ROWS = 50_000
+_SAMPLE_ROWS = 20_000
 
 
 class ColumnScore(TypedDict):

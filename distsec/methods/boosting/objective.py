@@ -16,6 +16,7 @@ _ACCURACY_PENALTY = 10.0
 _PRIOR_POWERS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7)
 _NEGLIGIBLE_LOG_LOSS = 0.02
 _ROUNDS_PENALTY = 0.02
+_LEAST_LOSS_NOISE = 0.005
 _MIN_RULE_GAIN = 0.001
 
 
@@ -26,6 +27,27 @@ class Outcome(NamedTuple):
     accuracy: float
     macro_f1: float
     log_loss: float = 0.0
+
+    @property
+    def loss_penalty(self) -> float:
+        """It grows by 0.01 for each percent of log loss, unless that is too small to matter."""
+        return math.log1p(self.log_loss / _NEGLIGIBLE_LOG_LOSS)
+
+
+class Noise(NamedTuple):
+    """How far two equally good fits may differ on some validation rows, by chance."""
+
+    accuracy: float
+    macro_f1: float
+    loss_penalty: float
+
+    @classmethod
+    def of(cls, class_rows: np.ndarray) -> "Noise":
+        """Estimate it from the distinct rows of each class. A share of n varies by 0.5 / √n."""
+        rows = class_rows[class_rows > 0]
+        overall = 0.5 / math.sqrt(rows.sum())
+        by_class = math.sqrt(np.sum(0.25 / rows)) / len(rows)
+        return cls(overall / 2, by_class, max(2 * overall, _LEAST_LOSS_NOISE))
 
 
 def evaluate_rule(rule: Rule, probabilities: np.ndarray, held_out: Rows) -> Outcome:
@@ -89,9 +111,19 @@ class Objective:
         """
         if self.name == "accuracy":
             return outcome.accuracy
-        loss_penalty = math.log1p(outcome.log_loss / _NEGLIGIBLE_LOG_LOSS)
         rounds_penalty = _ROUNDS_PENALTY * math.log(outcome.rounds)
-        return self.score(outcome, top_accuracy) - (loss_penalty + rounds_penalty)
+        return self.score(outcome, top_accuracy) - (outcome.loss_penalty + rounds_penalty)
+
+    def gains(self, earlier: Sequence[Outcome], later: Sequence[Outcome], noise: Noise) -> bool:
+        """Whether the later outcomes beat the earlier beyond the noise, in score or in log loss."""
+        top = best_accuracy(later)
+        before, after = (max(self.score(o, top) for o in each) for each in (earlier, later))
+        loss_before, loss_after = (min(o.loss_penalty for o in each) for each in (earlier, later))
+        return after - before > self.margin(noise) or loss_before - loss_after > noise.loss_penalty
+
+    def margin(self, noise: Noise) -> float:
+        """The difference in score that may be chance."""
+        return noise.accuracy if self.name == "accuracy" else noise.macro_f1
 
     def best_penalised_score(self, outcomes: Iterable[Outcome], top_accuracy: float) -> float:
         """Return the highest penalised score of any outcome."""

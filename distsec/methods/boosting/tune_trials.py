@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from ray import tune
@@ -12,9 +13,9 @@ from ray.tune.search import Searcher
 from distsec.cluster.capacity import WorkerSpec
 from distsec.cluster.nodes import node_selector, this_node_name
 from distsec.cluster.session import set_environment
-from distsec.methods.boosting.objective import Objective
+from distsec.methods.boosting.objective import Objective, best_accuracy
 from distsec.methods.boosting.rows import Rows
-from distsec.methods.boosting.spaces import Axis, ParameterSpace
+from distsec.methods.boosting.spaces import Axis, ParameterSpace, Values
 from distsec.methods.boosting.study import Study
 from distsec.methods.boosting.trial import Trial, TrialRunner, TrialSpec
 
@@ -38,6 +39,7 @@ def run_study(
     rows: Rows,
     worker_spec: WorkerSpec,
     seed: int,
+    callbacks: Sequence[tune.Callback] = (),
 ) -> None:
     """Run the trials that the study lacks."""
     if study.done:
@@ -65,6 +67,7 @@ def run_study(
             run_config=tune.RunConfig(
                 storage_path=scratch,
                 verbose=0,
+                callbacks=list(callbacks),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
@@ -73,8 +76,10 @@ def run_study(
         raise RuntimeError(f"The trials keep failing: {cause}") from cause
 
 
-def domain_of(axis: Axis) -> Any:
+def domain_of(axis: Axis | Values) -> Any:
     """Return the Tune domain from which an axis's numbers are drawn."""
+    if isinstance(axis, Values):
+        return tune.randint(0, axis.steps + 1)
     if axis.log_offset:
         return tune.lograndint(axis.log_offset, axis.log_offset + axis.steps + 1)
     if axis.step == 1:
@@ -89,16 +94,19 @@ class _Worker(tune.Trainable):
         self, config: dict[str, Any], rows: Rows, objective: Objective, threads: int, seed: int
     ) -> None:
         self._runner = TrialRunner(rows, objective, threads=threads, seed=seed)
-        self._result: str | None = None
+        self._objective = objective
+        self._result: dict[str, Any] | None = None
 
     def step(self) -> dict[str, Any]:
         """The first step runs the trial. Any others repeat its result until Tune ends it."""
         if self._result is None:
             trial = self._runner.run(TrialSpec.model_validate_json(self.config["spec"]))
-            self._result = trial.model_copy(update={"node": this_node_name()}).model_dump_json()
+            trial = trial.model_copy(update={"node": this_node_name()})
+            best = self._objective.best(trial.outcomes, best_accuracy(trial.outcomes))
+            self._result = {"trial": trial.model_dump_json(), **best._asdict()}
         else:
             time.sleep(_POLL_SECONDS)
-        return {"trial": self._result}
+        return dict(self._result)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._result = None
@@ -180,10 +188,10 @@ class StudySearcher(Searcher):
         oldest = min((spec.number for spec in self._running.values()), default=self._asked)
         return not self._retries and oldest < self._asked - self._study.lag
 
-    def _start(self, trial_id: str, spec: TrialSpec) -> dict[str, str]:
+    def _start(self, trial_id: str, spec: TrialSpec) -> dict[str, Any]:
         self._running[trial_id] = spec
         self._attempts[spec.number] += 1
-        return {"spec": spec.model_dump_json()}
+        return {**spec.params, "spec": spec.model_dump_json()}  # Callbacks see the parameters.
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         """Add a trial to the study, the first time that it reports."""

@@ -87,3 +87,34 @@ def test_a_search_that_an_earlier_version_began_on_all_rows_is_not_resumed(many,
 def test_rows_are_added_until_all_others_would_gain_under_a_percent(loss, rows):
     rungs = [{"rows": 100, "log_loss": 1}, {"rows": 400, "log_loss": loss}]
     assert final_model.rows_that_pay(rungs) == rows
+
+
+@pytest.mark.parametrize(("pair", "are_raised"), [((0, 1), False), ((0, 3), True)])
+def test_penalties_that_won_a_rung_grow_with_the_final_rows(
+    many, tmp_path, monkeypatch, pair, are_raised
+):
+    rungs = iter([((0, 1), 1.0), (pair, 0.5)])
+    monkeypatch.setattr(final_model, "best_pair", lambda *_: next(rungs))
+    with tuning_in_this_thread():
+        result = distsec.tune(many, out=tmp_path, space={"lambda_l2": 0.5}, **QUICK)
+    used = result["rows_used"]
+    growth = used["final_sample"] / used["rungs"][-1]["rows"] if are_raised else 1
+    for member, in_rung in zip(result["members"], (1, 4 if are_raised else 1), strict=True):
+        tried = result["history"][member["trial"]]["params"]["lambda_l1"]
+        assert member["params"]["lambda_l1"] == pytest.approx(tried * in_rung * growth, abs=0.01)
+        assert member["params"]["lambda_l2"] == 0.5
+
+
+@pytest.mark.parametrize(("space", "smoothing"), [(None, [50, 10]), ({"cat_smooth": 3}, [3, 3])])
+def test_the_first_rung_tries_smoother_categories(many, tmp_path, monkeypatch, space, smoothing):
+    pairs = iter([(-1, 0), (0, 1)])
+    monkeypatch.setattr(final_model, "best_pair", lambda *_: (next(pairs), 1.0))
+    with tuning_in_this_thread():
+        result = distsec.tune(many, out=tmp_path, space=space, **QUICK)
+    assert [member["params"]["cat_smooth"] for member in result["members"]] == smoothing
+
+
+def test_a_search_on_a_sample_does_not_stop_early(many, tmp_path):
+    with tuning_in_this_thread():
+        result = distsec.tune(many, out=tmp_path, space={"n_estimators": 5})
+    assert result["trials"] == 60

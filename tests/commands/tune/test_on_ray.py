@@ -85,3 +85,21 @@ def test_a_finished_run_is_kept(tuned, folder, flows_csv, conn_log):
     shown = cli(*command, "--resume").stdout
     assert f"best one column ({tuned['one_column'][0]['column']})" in shown
     assert "src_port (source port)" in shown
+
+
+def test_tune_callbacks_see_each_trial(ray, flows, tmp_path, monkeypatch):
+    from ray.tune import Callback
+
+    class Seen(Callback):
+        def __init__(self):
+            self.trials = []
+
+        def on_trial_complete(self, iteration, trials, trial, **info):
+            self.trials.append((trial.config["num_leaves"], trial.last_result["macro_f1"]))
+
+    skip_tune_report(monkeypatch)
+    seen = Seen()
+    result = distsec.tune(flows, out=tmp_path, trials=3, features="all", callbacks=[seen])
+    leaves, scores = zip(*seen.trials, strict=True)
+    assert sorted(leaves) == sorted(trial["params"]["num_leaves"] for trial in result["history"])
+    assert all(0.5 < score <= 1 for score in scores)

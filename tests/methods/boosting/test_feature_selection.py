@@ -105,3 +105,11 @@ def test_a_column_that_leaks_the_class_comes_first(rows):
     best, other = one_column_scores(leaky, ["noise", "leak"], 0, 0)
     assert (best["column"], best["accuracy"], best["attack_or_not"]) == ("leak", 1, 1)
     assert other["accuracy"] < 0.7
+
+
+def test_the_components_are_not_weighed_when_they_are_plainly_behind():
+    x = np.random.default_rng(0).normal(size=(3000, 12))
+    upright = rows_of(x, (x[:, 0] > 0).astype(int))
+    selection = select_features(upright, list("abcdefghijkl"), "auto", Objective(), Executor(), 0)
+    assert list(selection.weights) == ["fused"]
+    assert [each.features for each in selection.sweep if each.route == "paper"] == [12]
