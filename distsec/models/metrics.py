@@ -123,14 +123,17 @@ def row_outcomes(hashes: np.ndarray, y: np.ndarray, predicted: np.ndarray) -> Ro
     return outcomes
 
 
-def outcome_matrices(outcomes: RowOutcomes, classes: int) -> tuple[csr_array, np.ndarray]:
-    """The flat confusion matrix of one distinct row of each outcome, and how many there are."""
-    ordered = sorted(outcomes)
-    cells = [(number, *cell) for number, outcome in enumerate(ordered) for cell in outcome]
+def outcome_matrices(outcomes: Sequence[Sequence[Sequence[int]]], classes: int) -> csr_array:
+    """For each outcome, the flat confusion matrix of one distinct row that has it."""
+    cells = [(number, *cell) for number, outcome in enumerate(outcomes) for cell in outcome]
     number, y, predicted, copies = np.array(cells, np.int64).T
-    shape = len(ordered), classes**2
-    matrices = csr_array((copies, (number, y * classes + predicted)), shape)
-    return matrices, np.array([outcomes[outcome] for outcome in ordered])
+    return csr_array((copies, (number, y * classes + predicted)), (len(outcomes), classes**2))
+
+
+def sorted_outcomes(outcomes: RowOutcomes) -> tuple[list[tuple[Any, ...]], np.ndarray]:
+    """The outcomes in an order that does not depend on the rows', and the number of each."""
+    ordered = sorted(outcomes)
+    return ordered, np.array([outcomes[outcome] for outcome in ordered])
 
 
 def distinct_rows_by_class(outcomes: RowOutcomes) -> Counter[int]:
@@ -156,7 +159,8 @@ def accuracy_ceiling(outcomes: RowOutcomes) -> float:
 def bootstrap_intervals(outcomes: RowOutcomes, classes: int, seed: int) -> Intervals:
     """Bootstrap 90% intervals. Identical rows are drawn together: they are one observation."""
     rng = np.random.default_rng(seed)
-    matrices, rows = outcome_matrices(outcomes, classes)
+    ordered, rows = sorted_outcomes(outcomes)
+    matrices = outcome_matrices(ordered, classes)
     figures = []
     for drawn in rng.multinomial(rows.sum(), rows / rows.sum(), _BOOTSTRAP_SAMPLES):
         matrix = (drawn @ matrices).reshape(classes, classes)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 from distsec.core.errors import InputError
 from distsec.core.spelling import spell
 from distsec.core.text import quoted_list
-from distsec.data.labels import benign_of, find_benign
+from distsec.data.labels import benign_of, find_benign, read_classes
 from distsec.data.roles import find_class_column, find_source_column, find_time_column
 from distsec.io.batch import Batch
 from distsec.io.names import find_alphanumeric
@@ -35,6 +37,23 @@ def class_column(batch: Batch, learned: str) -> str:
     return (
         batch.find(learned) or find_alphanumeric(learned, batch.names) or find_class_column([batch])
     )
+
+
+def true_classes(
+    batch: Batch, learned: str, known: Sequence[str], label: str | None, blank: str | None
+) -> tuple[list[str], np.ndarray]:
+    """Read the classes of flows that a model is tested on, as ``read_classes`` does."""
+    column = batch.resolve(label, "label") if label else class_column(batch, learned)
+    return read_classes(batch, column, known, blank)
+
+
+def require_known_class(data: Sequence[object], known: Sequence[str], found: Sequence[str]) -> None:
+    """Refuse to test on flows in which no ``known`` class was ``found``."""
+    if not set(known) & set(found):
+        raise InputError(
+            f"No row of {quoted_list(data)} has one of the model's classes ({quoted_list(known)}); "
+            f"found: {quoted_list(found) or 'none'}. Name the class column with {spell('label')}."
+        )
 
 
 def time_column(options: FlowOptions, batch: Batch) -> str | None:

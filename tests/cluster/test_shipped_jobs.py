@@ -8,7 +8,7 @@ from tests.support.watched_commands import quiet_result
 pytestmark = pytest.mark.cluster
 
 
-@pytest.mark.parametrize("name", ["tune", "train", "predict", "evaluate", "grade"])
+@pytest.mark.parametrize("name", ["tune", "train", "predict", "evaluate", "compare", "grade"])
 def test_a_shipped_job_runs_as_it_is_without_a_cluster(name, tmp_path):
     ended = quiet_result("submit", ROOT / "jobs" / f"{name}.yaml", cwd=tmp_path)
     assert (ended["status"], ended["result"]["command"]) == ("SUCCEEDED", name)

@@ -8,18 +8,21 @@ import numpy as np
 
 from distsec.commands.evaluate.options import EvaluateOptions
 from distsec.commands.evaluate.result import EvaluateResult
-from distsec.core.errors import InputError
 from distsec.core.progress import Progress
 from distsec.core.spelling import spell
-from distsec.core.text import quoted_list
-from distsec.data.labels import merge_classes, read_classes
+from distsec.data.labels import merge_classes
 from distsec.io.batch import Batch
 from distsec.models.load import load
 from distsec.models.metrics import classification_report, confusion_matrix
 from distsec.scoring.flow_source import open_flows, read_summary
 from distsec.scoring.input_monitor import InputMonitor, InputStats, input_stats
 from distsec.scoring.model import SituationModel
-from distsec.scoring.resolve import class_column, unknown_class_notes, unlabelled_note
+from distsec.scoring.resolve import (
+    require_known_class,
+    true_classes,
+    unknown_class_notes,
+    unlabelled_note,
+)
 
 
 def run(options: EvaluateOptions, progress: Progress) -> EvaluateResult:
@@ -27,16 +30,14 @@ def run(options: EvaluateOptions, progress: Progress) -> EvaluateResult:
     model = load(options.model, "situation")
     benign = model.benign_class(options.benign)
     monitor = InputMonitor(model)
-    with open_flows(model.manifest.inputs, options, options.address, model.manifest.label) as flows:
+    with open_flows(
+        model.manifest.inputs, options, options.address, [model.manifest.label]
+    ) as flows:
         work = partial(_confusion, model, options.label, options.blank_class)
         classes, matrix = _merged(model, monitor, flows.map(work))
     unknown = classes[len(model.classes) :]
-    if not matrix[: len(model.classes)].any():
-        raise InputError(
-            f"No row of {quoted_list(options.data)} has one of the model's classes "
-            f"({quoted_list(model.classes)}); found: {quoted_list(unknown) or 'none'}. Name the "
-            f"class column with {spell('label')}."
-        )
+    present = [name for name, row in zip(classes, matrix, strict=True) if row.any()]
+    require_known_class(options.data, model.classes, present)
     notes = flows.notes() + monitor.notes() + unknown_class_notes(unknown)
     unlabelled = monitor.rows - int(matrix.sum())
     if unlabelled:
@@ -65,8 +66,7 @@ def _confusion(
 ) -> _Confusion:
     x = model.manifest.inputs.encode(batch)
     predicted = model.classifier.score(x).predictions
-    column = batch.resolve(label, "label") if label else class_column(batch, model.manifest.label)
-    classes, y = read_classes(batch, column, model.classes, blank)
+    classes, y = true_classes(batch, model.manifest.label, model.classes, label, blank)
     matrix = confusion_matrix(y[y >= 0], predicted[y >= 0], len(classes))
     return _Confusion(classes, matrix, input_stats(model, x, batch).summary())
 
