@@ -9,9 +9,11 @@ import pyarrow as pa
 
 from distsec.cluster.session import ray_session as ray_session
 from distsec.commands.assess.result import AssessResult
+from distsec.commands.compare.result import CompareResult
 from distsec.commands.context.result import ContextResult
 from distsec.commands.demo.result import DemoResult
 from distsec.commands.evaluate.result import EvaluateResult
+from distsec.commands.export.result import ExportResult
 from distsec.commands.follow.result import FollowedWindow
 from distsec.commands.forecast.result import ForecastResult
 from distsec.commands.grade.result import GradeResult
@@ -38,9 +40,11 @@ __all__ = [
     "InputError",
     "SparrowSearch",
     "assess",
+    "compare",
     "context",
     "demo",
     "evaluate",
+    "export",
     "fetch_job",
     "follow",
     "forecast",
@@ -122,6 +126,8 @@ def tune(
     max_false_alarms: float | str | None = None,
     trials: int | None = None,
     minutes: float | None = None,
+    space: PathLike | Mapping[str, Any] | None = None,
+    start_from: PathLike | None = None,
     objective: Literal["macro-f1", "accuracy"] = "macro-f1",
     features: Literal["auto", "all", "paper"] = "auto",
     searcher: Literal["ssa", "ssa-paper", "tpe", "random"] = "ssa",
@@ -131,6 +137,8 @@ def tune(
     workers: int | None = None,
     cpus_per_trial: int = 1,
     memory: float | None = None,
+    track: PathLike | None = None,
+    callbacks: Sequence[Any] = [],
     progress: Progress | None = None,
 ) -> TuneResult:
     """Tune a situation model on labelled flows, test it, and write a report.
@@ -166,8 +174,12 @@ def tune(
         split: How to divide the data into training, validation and test rows. Default: time for
             sensor logs, and else rows.
         max_false_alarms: Flag at most this share of benign flows, such as 0.01 or 1%.
-        trials: The number of trials. Default: 60, or no limit with minutes=.
-        minutes: End the search this many minutes after the run began.
+        trials: Run exactly this many trials. Default: up to 60 while they gain, or as many as
+            fit in minutes=.
+        minutes: Finish the whole command in this many minutes.
+        space: Pin, narrow or add LightGBM parameters, with lines such as `num_leaves: [16,
+            64]`.
+        start_from: Begin at the best trials of this earlier run.
         objective: What to maximise. Macro-F1 may cost up to half a point of accuracy. Default:
             macro-f1.
         features: Use all columns, or the ICA and feature selection of the SSA-LightGBM paper.
@@ -181,6 +193,9 @@ def tune(
         workers: Run this many trials at once. Default: as many as fit the free CPUs.
         cpus_per_trial: The CPUs to reserve for each fit, and its threads. Default: 1.
         memory: The memory that fits may use on each node, in GB. Default: what Ray finds free.
+        track: Log the finished run to this MLflow store: a server's URL, sqlite:///FILE or a
+            folder.
+        callbacks: Ray Tune callbacks, which see each trial's parameters and figures.
         progress: A distsec.core.progress.Progress that is told what the command is doing.
 
     Returns:
@@ -239,6 +254,7 @@ def train(
     workers: int | None = None,
     cpus_per_worker: int = 1,
     gpu: bool = False,
+    track: PathLike | None = None,
     progress: Progress | None = None,
 ) -> TrainResult:
     """Train a differentially private network on flows or images, test it, and write a report.
@@ -290,6 +306,8 @@ def train(
         workers: The number of training workers. Default: as many as are free and useful.
         cpus_per_worker: The number of CPUs for each worker. Default: 1.
         gpu: Give each worker a GPU.
+        track: Log the finished run to this MLflow store: a server's URL, sqlite:///FILE or a
+            folder.
         progress: A distsec.core.progress.Progress that is told what the command is doing.
 
     Returns:
@@ -399,6 +417,63 @@ def evaluate(
         >>> flows = pd.read_csv("flows.csv")
         >>> distsec.evaluate("runs/first", flows)["false_alarm_rate"] < 0.05
         True
+    """
+
+def compare(
+    model: PathLike | Model,
+    candidate: PathLike | Model,
+    data: PathLike | Table | Sequence[PathLike | Table],
+    *,
+    time: str | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    first_hour: int | None = None,
+    source: str | None = None,
+    link_header: int | None = None,
+    fail_if_worse: bool = False,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+    label: str | None = None,
+    blank_class: str | None = None,
+    benign: str | None = None,
+    seed: int = 0,
+    address: str | None = None,
+    progress: Progress | None = None,
+) -> CompareResult:
+    """Score two models on the same labelled flows, and say whether the second is better.
+
+    Args:
+        model: The model in use: a run folder, or the model folder in it.
+        candidate: The model that might replace it.
+        data: Files or folders of flows: CSV, Parquet, or Zeek, Suricata or Argus logs.
+        time: The column that says when a flow began. Default: found.
+        date_order: Whether the day or the month comes first in a date such as 03/04/2024.
+        first_hour: The hour at which each day's capture began, for CICFlowMeter's times without
+            AM or PM.
+        source: The column of the source host. Default: found by its name.
+        link_header: The bytes that Suricata or Argus counted before each IP header. Default:
+            14, or 0 if the log shows raw IP.
+        fail_if_worse: Exit with status 1 if the candidate is worse beyond chance in macro-F1,
+            detection or false alarms.
+        out: Write a report to this folder.
+        overwrite: Replace the run that out= holds.
+        label: The class column. Default: found by its name.
+        blank_class: The class of rows whose class is blank or Background.
+        benign: The class of benign traffic. Default: found by its name.
+        seed: The seed of every random choice. Default: 0.
+        address: Read the files on this Ray cluster, or with local on a private Ray.
+        progress: A distsec.core.progress.Progress that is told what the command is doing.
+
+    Returns:
+        A dict with the paired differences, ``overall`` and ``per_class``. ``worse`` and
+        ``better`` list the overall figures in which the candidate differs beyond chance.
+
+    Raises:
+        InputError: The input or an option is wrong. The message says how to fix it.
+
+    Example:
+        >>> result = distsec.compare("runs/first", "runs/first", "flows.csv")
+        >>> result["overall"]["macro_f1"]["difference"], result["worse"]
+        (0.0, [])
     """
 
 def assess(
@@ -967,6 +1042,32 @@ def scale(
         ... )
         >>> result["points"][0]["speedup"]
         1.0
+    """
+
+def export(
+    model: PathLike,
+    *,
+    to: Literal["mlflow"],
+    out: PathLike = "mlflow-model",
+    progress: Progress | None = None,
+) -> ExportResult:
+    """Write a situation model as a folder that MLflow loads.
+
+    Args:
+        model: A run folder, or the model folder in it.
+        to: The format to write.
+        out: The new folder to write, on this machine. Default: mlflow-model.
+        progress: A distsec.core.progress.Progress that is told what the command is doing.
+
+    Returns:
+        A dict with the folder under ``out``, and the model's ``version``.
+
+    Raises:
+        InputError: The input or an option is wrong. The message says how to fix it.
+
+    Example:
+        >>> distsec.export("runs/first", to="mlflow", out="exported")["out"]
+        'exported'
     """
 
 def serve(

@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import textwrap
+from importlib import import_module
 from pathlib import Path
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -93,7 +94,9 @@ def type_stub() -> str:
             imports.append(f"from {value.__module__} import {name} as {name}")
             continue
         command = COMMANDS[name].load()
-        result = get_type_hints(inspect.unwrap(command.function(command.run)))["return"]
+        results = import_module(f"{command.package}.result")  # ``run`` may import it only later.
+        run = inspect.unwrap(command.function(command.run))
+        result = get_type_hints(run, localns=vars(results))["return"]
         # The rest of a union is for special cases, and should not make its usual keys an error.
         others = " | Any" if isinstance(result, UnionType) or get_origin(result) is Union else ""
         if others or command.mode != "result":

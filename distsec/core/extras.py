@@ -6,6 +6,7 @@ from distsec.core.errors import InputError
 
 _EXTRAS = {
     "deep": ("PyTorch and Opacus", ("torch", "opacus", "safetensors", "cryptography")),
+    "mlflow": ("MLflow", ("mlflow", "sqlalchemy", "alembic")),
     "tpe": ("Optuna", ("optuna",)),
 }
 

@@ -8,7 +8,7 @@ import runpy
 import shlex
 import sys
 
-from distsec.jobs.requirements import unmet
+from distsec.core.requirements import unmet
 
 JOB_FILE = "job.yaml"
 _PYTHON = "DISTSEC_PYTHON"

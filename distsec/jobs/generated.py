@@ -15,6 +15,8 @@ from distsec.core.storage import Location
 from distsec.data.synthetic import labelled_images
 from distsec.io.write import write_tables
 
+MODEL_KEYS = ("model", "candidate")
+"""The options for which a model can be generated."""
 _MOST_PIXELS = 4 << 30
 _MODEL_TRIALS = 4
 Side = Annotated[int, Field(ge=1, le=1024)]
@@ -53,8 +55,7 @@ class SyntheticInput(Options):
         return str(file)
 
     def write_model(self, folder: Path, address: str | None) -> str:
-        """Tune a small model on generated flows, and return its path."""
-        folder = folder / "synthetic-model"
+        """Tune a small model on generated flows in a new folder, and return its path."""
         folder.mkdir()
         options = TUNE.options.parse(
             data=self.write_data(folder, TUNE),

@@ -17,7 +17,7 @@ from distsec.core.text import did_you_mean
 from distsec.core.uris import is_uri
 from distsec.io.names import folded_name
 from distsec.io.yaml_document import Document, parse, read_document
-from distsec.jobs.generated import SyntheticInput
+from distsec.jobs.generated import MODEL_KEYS, SyntheticInput
 from distsec.jobs.job import Job, job_commands, job_options
 from distsec.jobs.options import RunOptions
 
@@ -152,7 +152,7 @@ def _checked_job(command: str, options: dict[str, Any], studied: Job | None) -> 
     install = _Setup.validated(install=options.pop("install", None)).install
     for key in options:
         _require_known(key, command, studied)
-    for key in {"data", "model"} & options.keys():
+    for key in {"data", *MODEL_KEYS} & options.keys():
         if isinstance(options[key], dict):
             options[key] = _generated(key, options[key], command)
     if isinstance(options.get("data"), str):
@@ -161,7 +161,8 @@ def _checked_job(command: str, options: dict[str, Any], studied: Job | None) -> 
         values = (
             options[key] if key == "data" and isinstance(options[key], list) else [options[key]]
         )
-        if not all(isinstance(value, str | SyntheticInput) for value in values):
+        allowed = (str, dict) if key == "space" else (str, SyntheticInput)
+        if not all(isinstance(value, allowed) for value in values):
             raise OptionError(key, "should be a path. A job takes files, not tables or models.")
     job = Job(command, options, install, studied)
     parsed = job.parsed()
@@ -175,7 +176,8 @@ def _studied(job: Any, document: Document, folder: Path) -> Job:
         raise InputError(
             f"{document.where('job')}: put the job to time under `job:`, with its own command."
         )
-    return _job(job, folder, _STUDIED).changed(out=None, resume=None, overwrite=None)
+    # A study lets no model out, since each private one would spend the privacy budget again.
+    return _job(job, folder, _STUDIED).changed(out=None, resume=None, overwrite=None, track=None)
 
 
 def _require_known(key: str, command: str, studied: Job | None) -> None:

@@ -13,9 +13,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from distsec.cluster.session import is_jobs_url
+from distsec.core import requirements
 from distsec.core.errors import InputError, OptionError
 from distsec.core.spelling import spell
-from distsec.jobs import entry, requirements
+from distsec.jobs import entry
 from distsec.jobs.bundle import pack_code
 from distsec.jobs.result import JobStatus
 

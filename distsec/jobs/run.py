@@ -12,7 +12,7 @@ from distsec.core.progress import Progress
 from distsec.core.runs.folder import RunFolder
 from distsec.core.spelling import spell, spelled_as
 from distsec.core.uris import is_uri
-from distsec.jobs.generated import SyntheticInput
+from distsec.jobs.generated import MODEL_KEYS, SyntheticInput
 from distsec.jobs.job import Job, job_options
 from distsec.jobs.options import RunOptions
 from distsec.jobs.read import job_spelling, overrides, read_job
@@ -94,8 +94,9 @@ def _with_generated(
         options["data"] = data.write_data(folder, job.declaration)
         if "synthetic" in job_options(job.command).model_fields:
             options["synthetic"] = True
-    model = options.get("model")
-    if isinstance(model, SyntheticInput):
-        progress.stage("Tuning a small model on synthetic flows")
-        options["model"] = model.write_model(folder, address)
+    for key in MODEL_KEYS:
+        model = options.get(key)
+        if isinstance(model, SyntheticInput):
+            progress.stage("Tuning a small model on synthetic flows")
+            options[key] = model.write_model(folder / f"synthetic-{key}", address)
     return options

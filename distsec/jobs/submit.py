@@ -1,6 +1,7 @@
 """``distsec submit`` and ``distsec scale``: run a job file on a cluster, or else here."""
 
 import hashlib
+import re
 import shlex
 import socket
 import tempfile
@@ -75,6 +76,7 @@ def _run_on_cluster(
     An ``out`` that is a URI is written by the cluster and left there. Any other is a place on this
     machine: the job writes on the head, and its results are then fetched.
     """
+    _require_lasting_store(job.options.get("track"))
     job_id = job.new_id()
     stays_on_cluster = bool(job.out and is_uri(job.out))
     local_out = job.out if job.out and not stays_on_cluster else f"runs/{job_id}"
@@ -105,6 +107,15 @@ def _run_on_cluster(
         return fetch(cluster, job_id, local_out, job.is_set("overwrite"))
     except InputError as error:
         raise InputError(f"{error} The job itself succeeded: {fetch_command}") from error
+
+
+def _require_lasting_store(track: str | None) -> None:
+    """Refuse an MLflow store that would lie in the job's working folder, which Ray removes."""
+    if not track or track == "databricks":
+        return
+    if not is_uri(track) or re.match("sqlite:///[^/]", track):
+        problem = "names a place on this machine. Give a server's URL, or file:///PATH on the head."
+        raise OptionError("track", problem, track)
 
 
 def _start(

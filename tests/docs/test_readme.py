@@ -19,7 +19,7 @@ def test_the_commands_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lines = re.findall(r"(?m)^distsec (\w+ .*(?:--|\.csv|\.yaml|=).*)$", PAGES[0].read_text())
     *commands, (last, *models) = (shlex.split(line, comments=True) for line in lines)
-    assert (len(commands), last) == (10, "serve")
+    assert (len(commands), last) == (11, "serve")
     for command in commands:
         ended = subprocess.run(
             [*DISTSEC, *command], capture_output=True, text=True, env=environment(), timeout=600

@@ -16,8 +16,10 @@ import yaml
 
 import distsec
 from distsec import InputError
+from distsec.core import requirements
 from distsec.core.runs.folder import RunFolder
-from distsec.jobs import archive, bundle, requirements
+from distsec.jobs import archive, bundle
+from distsec.jobs.read import read_study
 from tests.support.helpers import DISTSEC, cli_json, refusal
 from tests.support.job_files import written
 from tests.support.paths import ROOT
@@ -153,6 +155,17 @@ def test_a_finished_run_at_home_is_not_replaced_unasked():
     file = written("command: grade\nexample: true\nout: graded")
     assert cli_json("submit", file)["status"] == "SUCCEEDED"
     assert "finished run" in refusal("submit", file, "--address", "http://127.0.0.1:1")
+
+
+@pytest.mark.parametrize("store", ["mlruns", "sqlite:///mlflow.db"])
+def test_a_store_that_would_end_with_the_job_is_refused(store):
+    file = written(f"command: tune\ndata: {{synthetic: 500}}\ntrack: {store}")
+    assert "a place on this machine" in refusal("submit", file, "--address", "http://127.0.0.1:1")
+
+
+def test_a_study_logs_none_of_its_models():
+    file = written("command: train\ndata: {synthetic: 500}\ntrack: store")
+    assert "track" not in read_study(file, []).studied.options
 
 
 def test_a_node_without_the_libraries_says_which(monkeypatch):

@@ -66,10 +66,8 @@ class _StageClock(Progress):
     def __init__(self) -> None:
         self.marks: list[tuple[str, float]] = []
 
-    def stage(self, name: str) -> None:
-        """A stage's name ends before any number in it, so that all runs have the same stages."""
-        plain = name.partition(" on ")[0].partition(" to ")[0]
-        self.marks.append((plain, time.monotonic()))
+    def stage(self, name: str, detail: str = "") -> None:
+        self.marks.append((name, time.monotonic()))
 
     quiet_stage = stage
 

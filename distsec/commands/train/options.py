@@ -9,7 +9,7 @@ from distsec.core.option_types import ANY_CASE, COLUMNS, RAY, Count, Names, Net,
 from distsec.core.options import Accepts, Help
 from distsec.core.spelling import spell
 from distsec.io.options import FLOW_INPUT, FlowInputs
-from distsec.learning.options import LearningOptions
+from distsec.learning.options import LearningOptions, Track
 
 _PRIVACY = "Privacy"
 _TRAINING = "Training"
@@ -104,6 +104,8 @@ class TrainOptions(LearningOptions):
     def _apply_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
         return _PAPER_PRESET | given if given.get("preset") == "paper" else given
 
+    track: Track = None
+
     def check(self) -> None:
         """Refuse privacy options without privacy, and host context with it."""
         super().check()
@@ -127,7 +129,7 @@ class TrainOptions(LearningOptions):
 
     def extras(self) -> list[str]:
         """Training needs torch."""
-        return ["deep"]
+        return ["deep", "mlflow"] if self.track else ["deep"]
 
     @property
     def is_private(self) -> bool:

@@ -1,5 +1,6 @@
 """Refuses input in which a flow is there twice, which would double its privacy cost."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,8 @@ def require_flows_once(table: Table) -> None:
 
 def _records(batch: Batch, file: int, start: int) -> np.ndarray:
     """Hash a sensor's flows if they have times, and the rows of any other table."""
+    # A copy is a copy in whichever partition it lies.
+    batch = replace(batch, table=batch.table.drop_columns(list(batch.folder_columns)))
     times = flow_times(batch) if batch.is_sensor_log else None
     has_keys = times is not None or not batch.is_sensor_log
     keys = flow_keys(batch, times) if has_keys else np.empty(0, np.uint64)

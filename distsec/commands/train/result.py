@@ -70,3 +70,5 @@ class TrainResult(TypedDict):
     seconds: Seconds
     model: str
     report: NotRequired[str]
+    mlflow_run: NotRequired[str]
+    """With ``track``, the id of the run in the store."""

@@ -16,10 +16,15 @@ from distsec.core.progress import Progress
 from distsec.core.runs.run import open_run
 from distsec.learning.columns import describe_columns
 from distsec.learning.reading import open_inputs
+from distsec.tracking.tracked import tracked
 
 
 def run(options: TrainOptions, progress: Progress) -> TrainResult:
     """Train a network, test it once, and write the run folder."""
+    return tracked(options, progress, lambda: _train(options, progress))
+
+
+def _train(options: TrainOptions, progress: Progress) -> TrainResult:
     began = time.monotonic()
     require_extra("deep", "`train`")
     ray_stays_up = is_connected()

@@ -1,0 +1,1 @@
+"""Hands runs and models to MLflow, which is an extra."""
