@@ -50,10 +50,10 @@ benchmarks: .venv/installed-dev
 	$(BIN)/python -m benchmarks.serving runs/main-job/seed-0 $(DATA)
 	$(BIN)/python -m benchmarks.streaming runs/main-job/seed-0 $(DATA)
 
-# make benchmarks-tune DATA=path/to/UNSW_NB15_testing-set.csv
+# make benchmarks-tune DATA=path/to/UNSW_NB15_testing-set.csv RELEASE=path/to/checkout
 benchmarks-tune: .venv/installed-dev
 	$(BIN)/python -m benchmarks.searchers
-	$(BIN)/python -m benchmarks.tuning $(DATA)
+	$(BIN)/python -m benchmarks.tuning $(DATA) --release $(RELEASE)
 
 # make benchmarks-train DATA=path/to/UNSW_NB15_testing-set.csv MNIST=path/to/mnist.npz
 benchmarks-train: .venv/installed-dev

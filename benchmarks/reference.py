@@ -41,15 +41,17 @@ def plain_lightgbm(params, rounds, seed):
     return fit
 
 
-def finish(fit, rows, test_x):
+def finish(fit, rows, test_x, fold_fit=None):
     """The test rows' probabilities after a refit, and the rule that cross-validation gives.
 
-    ``fit`` takes rows and returns a function that gives probabilities, each on one thread.
+    ``fit`` takes rows and returns a function that gives probabilities, each on one thread. The
+    folds may have a quicker one.
     """
     folds = [fold for fold in np.unique(rows.part) if fold != TRAIN_ONLY]
-    splits = [(rows, test_x)] + [(train, held.x) for train, held in map(rows.hold_out, folds)]
+    fits = [(fit, rows, test_x)]
+    fits += [(fold_fit or fit, train, held.x) for train, held in map(rows.hold_out, folds)]
     with ThreadPoolExecutor(CORES) as pool:
-        tested, *crossed = pool.map(lambda split: fit(split[0])(split[1]), splits)
+        tested, *crossed = pool.map(lambda each: each[0](each[1])(each[2]), fits)
     held = rows.take(np.concatenate([np.flatnonzero(rows.part == fold) for fold in folds]))
     crossed = np.concatenate(crossed)
     top = best_accuracy(outcomes(crossed, held, rows.prior(), 0))

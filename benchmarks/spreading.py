@@ -11,60 +11,26 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import psutil
 from sklearn.metrics import f1_score
 
 import distsec
 from benchmarks.large_table import write_tables
 from benchmarks.targets import judge
+from benchmarks.whole_command import run
 from distsec.cluster.local_nodes import local_nodes, usable_cores
 from distsec.cluster.logs import ray_log
 
-ROOT = Path(__file__).parents[1]
 PARTS = ("quality", "overhead", "nodes", "kdd")
 FOUR_STEPS = ("--epochs", 0.07, "--rows", 82_332)
 _UNRELATED_WORK = (
     "import numpy; rng = numpy.random.default_rng(); [rng.random(10**6).sort() for _ in range(400)]"
 )
-
-
-class Run(NamedTuple):
-    seconds: float
-    own_share: float
-    """Of the CPU time of the whole machine."""
-    megabytes: float
-    result: dict
-
-
-def busy_seconds():
-    times = psutil.cpu_times()
-    return times.user + times.nice + times.system
-
-
-def run(*arguments, code=ROOT):
-    """Run a command as a user does. Its own CPU time is right only if it starts no Ray itself."""
-    command = [sys.executable, "-m", "distsec", *map(str, arguments), "--json"]
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as said:
-        busy = busy_seconds()
-        began = time.monotonic()
-        process = subprocess.Popen(command, stdout=out, stderr=said, cwd=code)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        said.seek(0)
-        if process.returncode:
-            sys.exit(said.read().decode())
-        out.seek(0)
-        share = (usage.ru_utime + usage.ru_stime) / (busy_seconds() - busy)
-        return Run(seconds, share, usage.ru_maxrss / 1000, json.load(out))
 
 
 def on_nodes(count, *arguments):
@@ -115,11 +81,15 @@ def quality(options, folder):
     ]
     print(f"Release: {release_seconds:.0f} s; now: {ours.seconds:.0f} s; log loss, F1: {figures}")
     (their_loss, their_f1), (loss, macro_f1) = figures
+    paired = distsec.compare(folder / "release", folder / "host", folder / "held-out.csv")
+    _, gain_at_best = paired["overall"]["macro_f1"]["interval"]
+    print(f"Macro-F1: {paired['overall']['macro_f1']}")
     return [
         ("Speed of tune over the release's", release_seconds / ours.seconds, ">=", 4),
         ("Held-out log loss over the release's", loss / their_loss, "<=", 1.01),
         # One of the held-out rows of Worms moves it by about a point.
         ("Held-out macro-F1 less the release's", macro_f1 - their_f1, ">=", -0.02),
+        ("Upper end of that difference's 95% interval", gain_at_best, ">=", 0),
     ]
 
 
@@ -151,9 +121,9 @@ def overhead(options, folder):
     return [*targets, ("A four-step train over the release's", median(ratios), "<=", 0.5)]
 
 
-def commands(data, model, folder):
+def commands(data, model, folder, *tuning):
     return {
-        "tune": ("tune", data, "--out", model, "--overwrite"),
+        "tune": ("tune", data, *tuning, "--out", model, "--overwrite"),
         "assess": ("assess", model, data),
         "train": ("train", data, "--out", folder / "trained", "--overwrite"),
     }
@@ -171,12 +141,13 @@ def node_targets(name, arguments):
 
 def nodes(options, folder):
     targets = []
-    tenths = commands(folder / "tenth.csv", folder / "tenth", folder)
-    shorter = {"tune": ("--trials", 8), "train": ("--epochs", 0.5)}  # Neither changes the memory.
-    for name, arguments in commands(folder / "large.csv", folder / "rows", folder).items():
+    tuning = "--split", "host", "--seed", 1  # Another seed than that of ``quality``.
+    wholes = commands(folder / "large.csv", folder / "host", folder, *tuning)
+    tenths = commands(folder / "tenth.csv", folder / "tenth", folder, *tuning)
+    for name, arguments in wholes.items():
         if name in options.commands:
             whole, found = node_targets(name, arguments)
-            tenth = on_nodes(2, *tenths[name], *shorter.get(name, ()))
+            tenth = on_nodes(2, *tenths[name])
             growth = whole.megabytes / tenth.megabytes
             targets += [*found, (f"{name}: its own MB over that at a tenth", growth, "<=", 1.1)]
     return targets

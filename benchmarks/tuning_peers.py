@@ -1,11 +1,11 @@
-"""Optuna and FLAML on distsec's merged rows, with its objective, slower refit and decision rule.
+"""Optuna and FLAML on distsec's merged rows, with its objective, choice of the winner and refit.
 
-They fit all rows, on all columns, and finish their one best trial.
-Each search returns a ``fit`` for ``reference.finish``, and (seconds, outcomes) for each trial.
+They fit all rows, on all columns. Each search returns its ``History``.
 """
 
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import optuna
@@ -13,20 +13,27 @@ import pandas as pd
 from flaml import AutoML
 
 from benchmarks.reference import CORES, plain_lightgbm
-from distsec.methods.boosting.finalists import with_lower_learning_rate
+from distsec.methods.boosting.finalists import ranked_finalists, with_lower_learning_rate
 from distsec.methods.boosting.fitting import RARE_CLASS_PARAMS, Fitter
 from distsec.methods.boosting.forest import Forest
-from distsec.methods.boosting.objective import Objective, best_accuracy, outcomes
-from distsec.methods.boosting.spaces import DEFAULT_SPACE
-from distsec.methods.boosting.trial import CHECKPOINTS
+from distsec.methods.boosting.objective import Noise, Objective, best_accuracy, outcomes
+from distsec.methods.boosting.spaces import DEFAULT_SPACE, FitLimits
+from distsec.methods.boosting.study import Study, TrialBudget
+from distsec.methods.boosting.trial import Trial, checkpoints_within
 
-_ROUNDS = [rounds for rounds in CHECKPOINTS if rounds <= 100]  # As in Optuna's LightGBM example.
+_ROUNDS = checkpoints_within(FitLimits(most_rounds=100))  # As in Optuna's LightGBM example.
+_FLAML_PARAMS = (
+    "num_leaves min_child_samples learning_rate max_bin colsample_bytree reg_alpha reg_lambda"
+).split()
 
 
-class History(list):
-    def __init__(self, rows):
-        super().__init__()
+class History:
+    """The trials of a search. ``make_fit`` takes parameters and rounds, and gives a ``fit``."""
+
+    def __init__(self, rows, make_fit):
         self.train, self.held = rows.hold_out()
+        self.trials = []
+        self._make_fit = make_fit
         self._began = time.monotonic()
         self._top = 0.0
 
@@ -38,15 +45,38 @@ class History(list):
     def penalised_score(self, outcome):
         return Objective().penalised_score(outcome, self._top)
 
-    def add(self, found):
-        self.append((time.monotonic() - self._began, found))
+    def elapsed(self):
+        return time.monotonic() - self._began
+
+    def add(self, params, found):
+        ended = self.elapsed()
+        self.trials.append(
+            Trial(number=0, params=params, status="complete", outcomes=found, ended=ended)
+        )
+
+    def winner(self, seconds):
+        """The winner of the trials that had ended by then, and when the last of them did."""
+        ended = [trial for trial in self.trials if trial.ended <= seconds] or self.trials[:1]
+        numbered = [trial.model_copy(update={"number": n}) for n, trial in enumerate(ended)]
+        study = Study(Objective(), TrialBudget(None, None, 0), lag=0, finished=numbered)
+        return ranked_finalists(study, Noise.of(np.bincount(self.held.y)))[0], ended[-1].ended
+
+    def fits(self, winner):
+        """The final fit and that of the folds, for ``reference.finish``."""
+        settings = winner.params, winner.rounds
+        return self._make_fit(*with_lower_learning_rate(*settings)), self._make_fit(*settings)
 
 
 def tpe(rows, seed, *, seconds=None, trials=None):
     """distsec's parameters, and a trial to a core. Given seconds, it prunes as its example."""
-    history = History(rows)
+
+    def make_fit(params, rounds):
+        return lambda rows: (
+            Forest(Fitter(rows, None, threads=1, seed=seed).fit(params, rounds)).predict
+        )
+
+    history = History(rows, make_fit)
     own = threading.local()
-    tried = []
 
     def objective(trial):
         params = {
@@ -59,11 +89,10 @@ def tpe(rows, seed, *, seconds=None, trials=None):
             for rounds, probabilities in own.fitter.staged_predict(params, _ROUNDS):
                 found += history.outcomes(probabilities, rounds)
                 trial.report(score := max(map(history.penalised_score, found)), rounds)
-                if trial.should_prune():
+                if trial.should_prune() or history.elapsed() > (seconds or np.inf):
                     raise optuna.TrialPruned
         finally:
-            history.add(found)
-            tried.extend((params, outcome) for outcome in found)
+            history.add(params, found)
         return score
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -73,15 +102,7 @@ def tpe(rows, seed, *, seconds=None, trials=None):
         sampler=optuna.samplers.TPESampler(seed=seed),
         pruner=pruners.MedianPruner(n_warmup_steps=10) if seconds else pruners.NopPruner(),
     ).optimize(objective, n_trials=trials, timeout=seconds, n_jobs=CORES)
-    params, outcome = max(tried, key=lambda pair: history.penalised_score(pair[1]))
-
-    def fit(rows):
-        text = Fitter(rows, None, threads=1, seed=seed).fit(
-            *with_lower_learning_rate(params, outcome.rounds)
-        )
-        return Forest(text).predict
-
-    return fit, history
+    return history
 
 
 def _suggest(trial, name, axis):
@@ -92,7 +113,7 @@ def _suggest(trial, name, axis):
 
 def flaml(rows, seed, *, seconds):
     """LightGBM alone, in FLAML's own space, with the settings that keep it from diverging."""
-    history = History(rows)
+    history = History(rows, partial(plain_lightgbm, seed=seed))
 
     def frame(part):
         names = np.flatnonzero(rows.categories)
@@ -102,7 +123,9 @@ def flaml(rows, seed, *, seconds):
     def loss(x, _, estimator, *arguments, **more):
         probabilities = np.zeros((len(x), rows.classes))
         probabilities[:, estimator.model.classes_] = estimator.predict_proba(x)
-        history.add(found := history.outcomes(probabilities, estimator.params["n_estimators"]))
+        params = {name: estimator.params[name] for name in _FLAML_PARAMS} | RARE_CLASS_PARAMS
+        found = history.outcomes(probabilities, estimator.params["n_estimators"])
+        history.add(params, found)
         return -max(map(history.penalised_score, found)), {}
 
     automl = AutoML()
@@ -123,8 +146,4 @@ def flaml(rows, seed, *, seconds):
         seed=seed,
         verbose=0,
     )
-    params = dict(automl.best_config) | RARE_CLASS_PARAMS
-    params.pop("FLAML_sample_size", None)
-    params["max_bin"] = 2 ** params.pop("log_max_bin") - 1
-    rounds = params.pop("n_estimators")
-    return plain_lightgbm(*with_lower_learning_rate(params, rounds), seed), history
+    return history

@@ -40,7 +40,7 @@ def watched_tune(data, out, seed, *options):
     def follow_stages():
         for line in process.stderr:
             lines.append(line)
-            if line.startswith(("Searching", "Cross-validating")):
+            if line.startswith(("Searching", "Fitting")):
                 marks[line[0]] = time.monotonic(), cpu_seconds()
 
     follower = threading.Thread(target=follow_stages)
@@ -59,7 +59,7 @@ def watched_tune(data, out, seed, *options):
         sys.exit("".join(lines))
     result = json.loads((out / "metrics.json").read_text())
     (start, cpu_before) = marks["S"]
-    (end, cpu_after) = marks["C"]
+    (end, cpu_after) = marks["F"]
     core_seconds = (end - start) * len(psutil.Process().cpu_affinity())
     return result, {
         "seconds": time.monotonic() - began,
