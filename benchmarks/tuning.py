@@ -3,6 +3,7 @@
     python -m benchmarks.tuning UNSW_NB15_testing-set.csv --release CHECKOUT
     python -m benchmarks.tuning OTHER_FILE --confirm
     python -m benchmarks.tuning LARGE_FILE --large --search-times 3 --split host --seeds 2
+    python -m benchmarks.tuning kddcup.data_10_percent.gz --large --search-times 1 5 --seeds 201
 
 Each finished run is kept in --out, and is not run again. Exits with 1 if a target is missed.
 """
@@ -155,9 +156,10 @@ def targets(table, options):
         yield "Upper end of the gain in macro-F1 over them, points", best_case[FULL], ">=", 0
         return
     for peer in ("Optuna", "FLAML"):
-        is_behind = table.index.str.startswith(peer) & (table["log_loss gain"] > 0)
-        name = f"{peer}: longest time that leaves it behind in log loss, over distsec's"
-        yield name, max(times[is_behind], default=0), ">=", 5 if options.large else 2
+        own = table[table.index.str.startswith(peer)].sort_values("seconds")
+        still_behind = own.index[own["log_loss gain"].cummin() > 0]
+        name = f"{peer}: time up to which it stays behind in log loss, over distsec's"
+        yield name, max(times[still_behind], default=0), ">=", 5 if options.large else 2
     if options.large:
         return
     yield "Time over the release's", 1 / times[RELEASE], "<=", 0.4
