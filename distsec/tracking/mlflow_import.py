@@ -10,6 +10,7 @@ from distsec.core.extras import require_extra
 _SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",  # Read at import, and again before each event.
     "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",  # It calls a local copy a download.
     # Or it would copy the project files of the current folder into a model.
     "MLFLOW_UV_AUTO_DETECT": "false",
     "MLFLOW_LOG_UV_FILES": "false",

@@ -11,6 +11,8 @@ import distsec
 class DistsecModel(PythonModel):
     """Scores a DataFrame of flows, or an array of images, with the model folder beside it."""
 
+    _skip_type_hint_validation = True  # Or MLflow asks for a hint each time it loads the model.
+
     def load_context(self, context: Any) -> None:
         self._model = distsec.load(context.artifacts["model"])
 

@@ -106,6 +106,12 @@ def test_an_exported_model_scores_as_distsec_does_from_its_own_code(run, flows_c
     assert "exists already" in refusal("export", run, "--to", "mlflow", "--out", exported)
 
 
+def test_an_export_prints_no_warning_or_progress_bar_of_mlflow(run, tmp_path):
+    command = [sys.executable, "-m", "distsec", "export", run, "--to", "mlflow"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stderr == ""
+
+
 @pytest.mark.slow
 def test_nothing_leaves_the_machine_where_mlflow_would_send_telemetry(run, tmp_path):
     """MLflow keeps quiet in a test or in CI by itself, so the environment shows neither."""
