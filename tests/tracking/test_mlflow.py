@@ -12,7 +12,7 @@ import pytest
 import distsec
 from distsec.tracking.mlflow_import import using_mlflow
 from tests.support.boosting import tuning_in_this_thread
-from tests.support.helpers import CLASSES, cli_json, refusal
+from tests.support.helpers import CLASSES, DISTSEC, cli_json, refusal
 
 pytestmark = pytest.mark.integration
 LOAD_AND_SCORE = """
@@ -107,7 +107,7 @@ def test_an_exported_model_scores_as_distsec_does_from_its_own_code(run, flows_c
 
 
 def test_an_export_prints_no_warning_or_progress_bar_of_mlflow(run, tmp_path):
-    command = [sys.executable, "-m", "distsec", "export", run, "--to", "mlflow"]
+    command = [*DISTSEC, "export", run, "--to", "mlflow"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stderr == ""
 
